@@ -1,0 +1,34 @@
+import { defineConfig } from 'vitest/config';
+
+// Every wait has a limit of its own and says what it last saw; these only catch what has none.
+const limits = { testTimeout: 180_000, hookTimeout: 240_000 };
+
+export default defineConfig({
+  test: {
+    projects: [
+      {
+        test: {
+          ...limits,
+          name: 'library',
+          include: ['src/**/*.test.ts', 'examples/**/*.test.ts'],
+          globalSetup: 'test/support/shared-control-plane.ts',
+          maxWorkers: 2,
+          sequence: { groupOrder: 0 },
+        },
+      },
+      {
+        test: {
+          ...limits,
+          name: 'fleet',
+          include: ['test/*.test.ts'],
+          globalSetup: 'test/support/shared-sandbox.ts',
+          // They share one sandbox, and some stop parts of it.
+          fileParallelism: false,
+          sequence: { groupOrder: 1 },
+        },
+      },
+      { test: { ...limits, name: 'compat', include: ['test/compat/*.test.ts'], fileParallelism: false } },
+      { test: { ...limits, name: 'install', include: ['test/install/*.test.ts'], testTimeout: 600_000 } },
+    ],
+  },
+});
