@@ -1,0 +1,85 @@
+import { createHash, randomUUID } from 'node:crypto';
+
+// Kubernetes has 64-bit integers and JSON.parse rounds those above 2^53, so they become bigints here.
+// Node 20 cannot show a reviver the source text; they cross the native parser as marked strings instead.
+const MAY_HOLD_LARGE_INTEGER = /[:,[]\s*-?\d{16}/;
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+
+/** `JSON.parse`, except that an integer too large for a number becomes a bigint and stays exact. */
+export function parseJson(text: string): unknown {
+  if (!MAY_HOLD_LARGE_INTEGER.test(text)) return JSON.parse(text);
+  const mark = randomUUID();
+  const marked = text.replace(STRING_OR_NUMBER, (token) =>
+    /^-?\d{16,}$/.test(token) && !Number.isSafeInteger(Number(token)) ? `"${mark}${token}"` : token,
+  );
+  return JSON.parse(marked, (_key, value: unknown) =>
+    typeof value === 'string' && value.startsWith(mark) ? BigInt(value.slice(mark.length)) : value,
+  );
+}
+
+/** `JSON.stringify`, except that a bigint is written as the integer it is. */
+export function stringifyJson(value: unknown, indent?: number): string {
+  try {
+    return JSON.stringify(value, undefined, indent);
+  } catch {
+    const mark = randomUUID();
+    const markBigints = (_key: string, item: unknown): unknown =>
+      typeof item === 'bigint' ? `${mark}${item}` : item;
+    return JSON.stringify(value, markBigints, indent).replace(new RegExp(`"${mark}(-?\\d+)"`, 'g'), '$1');
+  }
+}
+
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/** The value at a path of keys, or undefined if the path leads nowhere. */
+export function valueAt(root: unknown, ...path: string[]): unknown {
+  let value = root;
+  for (const key of path) value = isRecord(value) && Object.hasOwn(value, key) ? value[key] : undefined;
+  return value;
+}
+
+/** A shallow copy without the given keys. */
+export function without<T extends object>(record: T, keys: readonly string[]): T {
+  return Object.fromEntries(Object.entries(record).filter(([key]) => !keys.includes(key))) as T;
+}
+
+/** Whether two values are the same on the wire: key order and undefined fields do not count. */
+export function sameJson(left: unknown, right: unknown): boolean {
+  if (left === right) return true;
+  if (Array.isArray(left) && Array.isArray(right)) {
+    return left.length === right.length && left.every((item, index) => sameJson(item, right[index]));
+  }
+  if (!isRecord(left) || !isRecord(right)) return false;
+  return (
+    Object.keys(left).every((key) => sameJson(left[key], valueAt(right, key))) &&
+    Object.keys(right).every((key) => right[key] === undefined || Object.hasOwn(left, key))
+  );
+}
+
+/** The JSON merge patch (RFC 7386) that turns one value into another. */
+export function mergePatch(from: unknown, to: unknown): unknown {
+  if (!isRecord(from) || !isRecord(to)) return to ?? null;
+  const keys = [...new Set([...Object.keys(from), ...Object.keys(to)])];
+  const changed = keys.filter((key) => !sameJson(valueAt(from, key), valueAt(to, key)));
+  return Object.fromEntries(changed.map((key) => [key, mergePatch(valueAt(from, key), valueAt(to, key))]));
+}
+
+/** Orders text by code unit, which unlike `localeCompare` is the same on every machine. */
+export function compareText(left: string, right: string): number {
+  return Number(left > right) - Number(left < right);
+}
+
+/** 80 bits of SHA-256, in hex, that do not depend on key order. Names and revisions rest on it: never change it. */
+export function hashJson(value: unknown): string {
+  return createHash('sha256').update(canonical(value)).digest('hex').slice(0, 20);
+}
+
+function canonical(value: unknown): string {
+  if (Array.isArray(value)) return `[${value.map(canonical).join(',')}]`;
+  if (!isRecord(value)) return typeof value === 'bigint' ? String(value) : JSON.stringify(value ?? null);
+  const keys = Object.keys(value).filter((key) => value[key] !== undefined);
+  const fields = keys.toSorted().map((key) => `${JSON.stringify(key)}:${canonical(value[key])}`);
+  return `{${fields.join(',')}}`;
+}

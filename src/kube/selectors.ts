@@ -1,0 +1,70 @@
+import type { LabelSelector, LabelSelectorRequirement } from 'kubernetes-types/meta/v1.js';
+
+export type { LabelSelector };
+
+type Labels = Readonly<Record<string, string>>;
+
+/** Whether labels satisfy a selector. An empty selector matches everything. */
+export function matchesLabels(selector: LabelSelector, labels: Labels = {}): boolean {
+  return requirementsOf(selector).every((requirement) =>
+    satisfies(requirement, Object.hasOwn(labels, requirement.key) ? labels[requirement.key] : undefined),
+  );
+}
+
+/** Whether one value, or its absence, satisfies a requirement. */
+export function satisfies(
+  { operator, values = [] }: LabelSelectorRequirement,
+  value: string | undefined,
+): boolean {
+  switch (operator) {
+    case 'In':
+      return value !== undefined && values.includes(value);
+    case 'NotIn':
+      return value === undefined || !values.includes(value);
+    case 'Exists':
+      return value !== undefined;
+    case 'DoesNotExist':
+      return value === undefined;
+    default:
+      throw unknownOperator(operator);
+  }
+}
+
+/** A selector as the `labelSelector` query parameter takes it. Text that would change its meaning is refused. */
+export function formatSelector(selector: LabelSelector): string {
+  return requirementsOf(selector).map(formatRequirement).join(',');
+}
+
+function formatRequirement({ key, operator, values = [] }: LabelSelectorRequirement): string {
+  const unsafe = [key, ...values].find((text) => !/^[\w./-]*$/.test(text));
+  if (unsafe !== undefined) throw new TypeError(`${JSON.stringify(unsafe)} is not a label key or value`);
+  switch (operator) {
+    case 'In':
+    case 'NotIn':
+      if (values.length === 0)
+        throw new TypeError(`The selector operator ${operator} needs values for ${key}`);
+      return `${key} ${operator.toLowerCase()} (${values.join(',')})`;
+    case 'Exists':
+      return key;
+    case 'DoesNotExist':
+      return `!${key}`;
+    default:
+      throw unknownOperator(operator);
+  }
+}
+
+function requirementsOf({
+  matchLabels = {},
+  matchExpressions = [],
+}: LabelSelector): LabelSelectorRequirement[] {
+  const equalities = Object.entries(matchLabels).map(([key, value]) => ({
+    key,
+    operator: 'In',
+    values: [value],
+  }));
+  return [...equalities, ...matchExpressions];
+}
+
+function unknownOperator(operator: string): TypeError {
+  return new TypeError(`Unknown selector operator ${operator}; use In, NotIn, Exists or DoesNotExist`);
+}

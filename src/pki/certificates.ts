@@ -1,0 +1,95 @@
+import { KeyObject, createPrivateKey, randomBytes, webcrypto } from 'node:crypto';
+import { isIP } from 'node:net';
+import type * as X509 from '@peculiar/x509';
+
+/** A certificate and its private key, as PEM text. */
+export interface KeyPair {
+  certificate: string;
+  key: string;
+}
+
+export interface CertificateRequest {
+  /** To Kubernetes, the user's name. */
+  commonName: string;
+  /** To Kubernetes, the user's groups. */
+  organizations?: string[];
+  /** DNS names and IP addresses, for a server. */
+  hosts?: string[];
+  usages: ('client' | 'server')[];
+  days: number;
+}
+
+const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
+const DAY_MS = 86_400_000;
+const CLOCK_SKEW_MS = 300_000;
+
+/** Loaded on first use: it takes longer to load than most commands take to run. */
+async function library(): Promise<typeof X509> {
+  await import('reflect-metadata');
+  return import('@peculiar/x509');
+}
+
+export async function createAuthority(commonName: string, days: number): Promise<KeyPair> {
+  const x509 = await library();
+  const keys = await newKeys();
+  const certificate = await x509.X509CertificateGenerator.createSelfSigned({
+    ...serialAndValidity(days),
+    name: [{ CN: [commonName] }],
+    keys,
+    signingAlgorithm: ALGORITHM,
+    extensions: [
+      new x509.BasicConstraintsExtension(true, undefined, true),
+      new x509.KeyUsagesExtension(x509.KeyUsageFlags.keyCertSign | x509.KeyUsageFlags.digitalSignature, true),
+      await x509.SubjectKeyIdentifierExtension.create(keys.publicKey),
+    ],
+  });
+  return { certificate: `${certificate.toString('pem')}\n`, key: pemOf(keys.privateKey) };
+}
+
+export async function issueCertificate(authority: KeyPair, request: CertificateRequest): Promise<KeyPair> {
+  const x509 = await library();
+  const keys = await newKeys();
+  const issuer = new x509.X509Certificate(authority.certificate);
+  const issuerKey = createPrivateKey(authority.key).export({ type: 'pkcs8', format: 'der' });
+  const purposes = { client: x509.ExtendedKeyUsage.clientAuth, server: x509.ExtendedKeyUsage.serverAuth };
+  const names = (request.hosts ?? []).map((value) => ({ type: isIP(value) ? 'ip' : 'dns', value }) as const);
+  const certificate = await x509.X509CertificateGenerator.create({
+    ...serialAndValidity(request.days),
+    subject: [...(request.organizations ?? []).map((name) => ({ O: [name] })), { CN: [request.commonName] }],
+    issuer: issuer.subjectName,
+    publicKey: keys.publicKey,
+    signingKey: await webcrypto.subtle.importKey('pkcs8', issuerKey, ALGORITHM, false, ['sign']),
+    signingAlgorithm: ALGORITHM,
+    extensions: [
+      new x509.BasicConstraintsExtension(false, undefined, true),
+      new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
+      new x509.ExtendedKeyUsageExtension(request.usages.map((usage) => purposes[usage])),
+      await x509.AuthorityKeyIdentifierExtension.create(issuer.publicKey),
+      ...(names.length > 0 ? [new x509.SubjectAlternativeNameExtension(names)] : []),
+    ],
+  });
+  return { certificate: `${certificate.toString('pem')}\n`, key: pemOf(keys.privateKey) };
+}
+
+/** A private key for signing ServiceAccount tokens. */
+export async function createSigningKey(): Promise<string> {
+  return pemOf((await newKeys()).privateKey);
+}
+
+function newKeys(): Promise<webcrypto.CryptoKeyPair> {
+  return webcrypto.subtle.generateKey(ALGORITHM, true, ['sign', 'verify']);
+}
+
+function pemOf(key: webcrypto.CryptoKey): string {
+  return KeyObject.from(key).export({ type: 'sec1', format: 'pem' }).toString();
+}
+
+function serialAndValidity(days: number): { serialNumber: string; notBefore: Date; notAfter: Date } {
+  const now = Date.now();
+  return {
+    // The leading byte keeps the number positive.
+    serialNumber: `01${randomBytes(15).toString('hex')}`,
+    notBefore: new Date(now - CLOCK_SKEW_MS),
+    notAfter: new Date(now + days * DAY_MS),
+  };
+}
