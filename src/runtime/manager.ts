@@ -1,0 +1,108 @@
+import { randomUUID } from 'node:crypto';
+import { hostname } from 'node:os';
+import type { Logger } from 'pino';
+import { collectDefaultMetrics } from 'prom-client';
+import { onAbort, type Clock } from '../kube/clock.ts';
+import type { ClusterConfig } from '../kube/config.ts';
+import { Connection, createClient } from './connection.ts';
+import { serveHealth, type ListenOptions } from './health-server.ts';
+import { Election, type LeaderElectionOptions } from './leader-election.ts';
+import { createServices, Scope, type Services } from './scope.ts';
+
+/** How to run a process of controllers. */
+export interface ManagerOptions {
+  /** The field manager of every write, and the source of every event. */
+  name: string;
+  /** The cluster that `start` is connected to, and that holds the Lease. */
+  config: ClusterConfig;
+  /** Starts a graceful shutdown. */
+  signal: AbortSignal;
+  leaderElection?: LeaderElectionOptions | undefined;
+  listen?: ListenOptions | undefined;
+  /** How long reconciles under way may take to finish on shutdown. By default 10 s. */
+  graceMs?: number;
+  /** By default, JSON lines on stderr. */
+  log?: Logger;
+  clock?: Clock;
+}
+
+type Start = (scope: Scope, cluster: Connection) => void | Promise<void>;
+
+/**
+ * Calls `start`, and resolves when the signal has aborted and everything it started has stopped. With leader
+ * election `start` runs once per term: a leader that loses its Lease stops at once and stands again.
+ */
+export async function runManager(options: ManagerOptions, start: Start): Promise<void> {
+  const services = createServices(options);
+  if (options.listen) collectDefaultMetrics({ register: services.metrics.registry });
+  const server = options.listen && (await serveHealth(services, options.listen));
+  try {
+    if (options.leaderElection) await runElected(services, options, options.leaderElection, start);
+    else await runTerm(services, options, start, undefined);
+  } finally {
+    server?.close().closeAllConnections();
+  }
+}
+
+async function runElected(
+  services: Services,
+  options: ManagerOptions,
+  lease: LeaderElectionOptions,
+  start: Start,
+): Promise<void> {
+  const { clock, log } = services;
+  const identity = lease.identity ?? `${hostname()}-${randomUUID().slice(0, 8)}`;
+  // A client of its own, so that renewals never wait behind a burst of writes.
+  const client = createClient({ services }, options.config);
+  const election = new Election(client, { ...lease, identity }, clock, log);
+  let hasLed = false;
+  try {
+    while (await election.win(options.signal)) {
+      hasLed = true;
+      log.info({ identity }, 'Leading');
+      await runTerm(services, options, start, election);
+    }
+  } finally {
+    if (hasLed) await election.resign();
+    client.close();
+  }
+}
+
+async function runTerm(
+  services: Services,
+  options: ManagerOptions,
+  start: Start,
+  election: Election | undefined,
+): Promise<void> {
+  const over = new AbortController();
+  const failures: unknown[] = [];
+  const scope = new Scope(services, (error) => {
+    failures.push(error);
+    over.abort();
+  });
+  const unlink = onAbort(options.signal, () => over.abort());
+  // The Lease is renewed through a graceful shutdown, and its loss cuts that short.
+  const stopped = new AbortController();
+  const holding = election?.hold(stopped.signal).then(async () => {
+    if (stopped.signal.aborted) return;
+    services.log.warn('Lost the Lease; stopping all controllers');
+    await scope.stop();
+    over.abort();
+  });
+
+  let started = false;
+  scope.check('ready', () => (started ? undefined : 'Starting'));
+  scope.spawn(async () => {
+    await start(scope, new Connection(scope, options.config));
+    started = true;
+  });
+  services.metrics.leader.set(1);
+
+  await new Promise<void>((resolve) => onAbort(over.signal, resolve));
+  unlink();
+  await scope.stop(options.graceMs ?? 10_000);
+  stopped.abort();
+  await holding;
+  services.metrics.leader.set(0);
+  if (failures.length > 0) throw failures[0];
+}

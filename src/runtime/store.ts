@@ -1,0 +1,63 @@
+import { keyOf, type KubeObject } from '../kube/object.ts';
+
+/** Finds cached objects by a value computed from each. */
+export type Index<T> = (value: string) => T[];
+
+interface IndexState<T> {
+  valuesOf: (object: T) => readonly string[];
+  keysByValue: Map<string, Set<string>>;
+}
+
+/** Objects by key, with indexes that are kept in step. */
+export class Store<T extends KubeObject> {
+  readonly #objects = new Map<string, T>();
+  readonly #indexes = new Map<IndexState<T>['valuesOf'], IndexState<T>>();
+
+  get(key: string): T | undefined {
+    return this.#objects.get(key);
+  }
+
+  list(): T[] {
+    return [...this.#objects.values()];
+  }
+
+  set(object: T): void {
+    const key = keyOf(object.metadata);
+    this.#unindex(key);
+    this.#objects.set(key, object);
+    for (const index of this.#indexes.values()) addTo(index, key, object);
+  }
+
+  delete(key: string): void {
+    this.#unindex(key);
+    this.#objects.delete(key);
+  }
+
+  /** Callers that pass the same function share one index. */
+  index(valuesOf: (object: T) => readonly string[]): Index<T> {
+    const index = this.#indexes.get(valuesOf) ?? { valuesOf, keysByValue: new Map<string, Set<string>>() };
+    if (!this.#indexes.has(valuesOf)) {
+      this.#indexes.set(valuesOf, index);
+      for (const [key, object] of this.#objects) addTo(index, key, object);
+    }
+    return (value) =>
+      [...(index.keysByValue.get(value) ?? [])].flatMap((key) => this.#objects.get(key) ?? []);
+  }
+
+  #unindex(key: string): void {
+    const object = this.#objects.get(key);
+    if (!object) return;
+    for (const { valuesOf, keysByValue } of this.#indexes.values()) {
+      for (const value of valuesOf(object)) {
+        const keys = keysByValue.get(value);
+        keys?.delete(key);
+        if (keys?.size === 0) keysByValue.delete(value);
+      }
+    }
+  }
+}
+
+function addTo<T>({ valuesOf, keysByValue }: IndexState<T>, key: string, object: T): void {
+  for (const value of valuesOf(object))
+    keysByValue.set(value, (keysByValue.get(value) ?? new Set<string>()).add(key));
+}
