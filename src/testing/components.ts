@@ -1,0 +1,162 @@
+import { existsSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { ClusterConfig } from '../kube/config.ts';
+import { writePrivateFile } from '../kube/files.ts';
+import { formatKubeconfig } from '../kube/write-kubeconfig.ts';
+import {
+  createAuthority,
+  createSigningKey,
+  issueCertificate,
+  type CertificateRequest,
+  type KeyPair,
+} from '../pki/certificates.ts';
+
+// How to run etcd and a control plane on loopback: the files that each needs, and its arguments. Nothing here
+// starts a process, because tests tie theirs to their own life and the sandbox leaves its own running.
+
+export interface EtcdLayout {
+  folder: string;
+  port: number;
+  peerPort: number;
+}
+
+export interface PlaneLayout {
+  name: string;
+  folder: string;
+  port: number;
+  etcd: EtcdLayout;
+}
+
+const VALID_DAYS = 3650;
+const LOOPBACK = ['127.0.0.1', 'localhost'];
+
+/** Makes what is missing of etcd's certificates. It has a CA of its own, so no cluster's user can reach it. */
+export async function prepareEtcd({ folder }: EtcdLayout): Promise<void> {
+  const authority = await keep(folder, 'ca', () => createAuthority('etcd', VALID_DAYS));
+  await issue(folder, 'server', authority, {
+    commonName: 'etcd',
+    hosts: LOOPBACK,
+    usages: ['server', 'client'],
+  });
+  await issue(folder, 'client', authority, { commonName: 'kube-apiserver', usages: ['client'] });
+}
+
+/** Makes what is missing of a cluster's certificates, and gives its administrator's configuration. */
+export async function preparePlane(plane: PlaneLayout): Promise<ClusterConfig> {
+  const { name, folder } = plane;
+  const authority = await keep(folder, 'ca', () => createAuthority(name, VALID_DAYS));
+  await issue(folder, 'server', authority, {
+    commonName: 'kube-apiserver',
+    hosts: LOOPBACK,
+    usages: ['server'],
+  });
+  const signingKey = join(folder, 'service-accounts.key');
+  if (!existsSync(signingKey)) await writePrivateFile(signingKey, await createSigningKey());
+  return prepareUser(plane, 'admin', { commonName: 'admin', organizations: ['system:masters'] });
+}
+
+/** Issues a user's certificate unless it exists, and writes `<file>.kubeconfig` for the cluster's current port. */
+export async function prepareUser(
+  { name, folder, port }: PlaneLayout,
+  file: string,
+  subject: Pick<CertificateRequest, 'commonName' | 'organizations'>,
+): Promise<ClusterConfig> {
+  const authority = await readPair(folder, 'ca');
+  const user = await issue(folder, file, authority, { ...subject, usages: ['client'] });
+  const config = { name, server: `https://127.0.0.1:${port}`, ca: authority.certificate, user };
+  await writePrivateFile(join(folder, `${file}.kubeconfig`), formatKubeconfig({ [name]: config }));
+  return config;
+}
+
+export function etcdArguments({ folder, port, peerPort }: EtcdLayout): string[] {
+  const [client, peer] = [`https://127.0.0.1:${port}`, `https://127.0.0.1:${peerPort}`];
+  return [
+    `--data-dir=${join(folder, 'data')}`,
+    `--listen-client-urls=${client}`,
+    `--advertise-client-urls=${client}`,
+    `--listen-peer-urls=${peer}`,
+    `--initial-advertise-peer-urls=${peer}`,
+    `--initial-cluster=default=${peer}`,
+    ...['', 'peer-'].flatMap((side) => [
+      `--${side}cert-file=${join(folder, 'server.crt')}`,
+      `--${side}key-file=${join(folder, 'server.key')}`,
+      `--${side}trusted-ca-file=${join(folder, 'ca.crt')}`,
+      `--${side}client-cert-auth`,
+    ]),
+    '--logger=zap',
+    '--log-level=warn',
+  ];
+}
+
+export function apiServerArguments({ name, folder, port, etcd }: PlaneLayout): string[] {
+  return [
+    '--bind-address=127.0.0.1',
+    `--secure-port=${port}`,
+    // The server refuses to publish a loopback address as the endpoint of the kubernetes Service.
+    '--advertise-address=127.0.0.1',
+    '--endpoint-reconciler-type=none',
+    `--tls-cert-file=${join(folder, 'server.crt')}`,
+    `--tls-private-key-file=${join(folder, 'server.key')}`,
+    `--client-ca-file=${join(folder, 'ca.crt')}`,
+    '--anonymous-auth=false',
+    '--authorization-mode=RBAC',
+    `--etcd-servers=https://127.0.0.1:${etcd.port}`,
+    `--etcd-prefix=/${name}`,
+    `--etcd-cafile=${join(etcd.folder, 'ca.crt')}`,
+    `--etcd-certfile=${join(etcd.folder, 'client.crt')}`,
+    `--etcd-keyfile=${join(etcd.folder, 'client.key')}`,
+    `--service-account-key-file=${join(folder, 'service-accounts.key')}`,
+    `--service-account-signing-key-file=${join(folder, 'service-accounts.key')}`,
+    '--service-account-issuer=https://kubernetes.default.svc',
+    '--service-cluster-ip-range=10.96.0.0/16',
+    '--allow-privileged',
+    // Streaming lists need watch progress, which etcd 3.4 lacks; with them on, even a plain watch fails.
+    '--feature-gates=WatchList=false',
+    // Without it, an open watch holds a stopping server for a minute.
+    '--shutdown-watch-termination-grace-period=1s',
+  ];
+}
+
+export function controllerManagerArguments(plane: PlaneLayout): string[] {
+  const { folder } = plane;
+  return [
+    ...schedulerArguments(plane),
+    `--root-ca-file=${join(folder, 'ca.crt')}`,
+    `--service-account-private-key-file=${join(folder, 'service-accounts.key')}`,
+    `--cluster-signing-cert-file=${join(folder, 'ca.crt')}`,
+    `--cluster-signing-key-file=${join(folder, 'ca.key')}`,
+    // The default is under /usr, where an ordinary user cannot make it.
+    `--flex-volume-plugin-dir=${join(folder, 'volume-plugins')}`,
+    '--kube-api-qps=200',
+    '--kube-api-burst=400',
+  ];
+}
+
+/** With no port it listens nowhere, and with no Lease it outlives a pause of its API server. */
+export function schedulerArguments({ folder }: PlaneLayout): string[] {
+  return [`--kubeconfig=${join(folder, 'admin.kubeconfig')}`, '--secure-port=0', '--leader-elect=false'];
+}
+
+function issue(
+  folder: string,
+  name: string,
+  authority: KeyPair,
+  request: Omit<CertificateRequest, 'days'>,
+): Promise<KeyPair> {
+  return keep(folder, name, () => issueCertificate(authority, { ...request, days: VALID_DAYS }));
+}
+
+/** The certificate is written last, so that one which exists always has its key. */
+async function keep(folder: string, name: string, create: () => Promise<KeyPair>): Promise<KeyPair> {
+  if (existsSync(join(folder, `${name}.crt`))) return readPair(folder, name);
+  const pair = await create();
+  await writePrivateFile(join(folder, `${name}.key`), pair.key);
+  await writePrivateFile(join(folder, `${name}.crt`), pair.certificate);
+  return pair;
+}
+
+async function readPair(folder: string, name: string): Promise<KeyPair> {
+  const read = (extension: string): Promise<string> => readFile(join(folder, `${name}.${extension}`), 'utf8');
+  return { certificate: await read('crt'), key: await read('key') };
+}
