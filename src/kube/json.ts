@@ -2,19 +2,40 @@ import { createHash, randomUUID } from 'node:crypto';
 
 // Kubernetes has 64-bit integers and JSON.parse rounds those above 2^53, so they become bigints here.
 // Node 20 cannot show a reviver the source text; they cross the native parser as marked strings instead.
-const MAY_HOLD_LARGE_INTEGER = /[:,[]\s*-?\d{16}/;
-const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+const MAY_HOLD_LARGE_INTEGER = /(?:^|[:,[])\s*-?\d{16}/;
 
 /** `JSON.parse`, except that an integer too large for a number becomes a bigint and stays exact. */
 export function parseJson(text: string): unknown {
-  if (!MAY_HOLD_LARGE_INTEGER.test(text)) return JSON.parse(text);
+  // This comes first because marking could make valid JSON of text that is not.
+  const rounded: unknown = JSON.parse(text);
+  if (!MAY_HOLD_LARGE_INTEGER.test(text)) return rounded;
   const mark = randomUUID();
-  const marked = text.replace(STRING_OR_NUMBER, (token) =>
-    /^-?\d{16,}$/.test(token) && !Number.isSafeInteger(Number(token)) ? `"${mark}${token}"` : token,
-  );
-  return JSON.parse(marked, (_key, value: unknown) =>
+  let marked = '';
+  let copied = 0;
+  for (const [token, offset] of jsonTokens(text)) {
+    if (!/^-?\d{16,}$/.test(token) || Number.isSafeInteger(Number(token))) continue;
+    marked += `${text.slice(copied, offset)}"${mark}${token}"`;
+    copied = offset + token.length;
+  }
+  if (!marked) return rounded;
+  return JSON.parse(marked + text.slice(copied), (_key, value: unknown) =>
     typeof value === 'string' && value.startsWith(mark) ? BigInt(value.slice(mark.length)) : value,
   );
+}
+
+/** The strings, numbers and brackets of JSON text, each with its offset. It checks nothing. */
+export function* jsonTokens(text: string, from = 0): Generator<[token: string, offset: number]> {
+  const starts = /["[\]{}]|-?\d[\d.eE+-]*/g;
+  starts.lastIndex = from;
+  for (let match = starts.exec(text); match; match = starts.exec(text)) {
+    if (match[0] === '"') {
+      // A pattern for a whole string overflows the stack on one that has millions of escapes.
+      let end = starts.lastIndex;
+      while (end < text.length && text[end] !== '"') end += text[end] === '\\' ? 2 : 1;
+      starts.lastIndex = end + 1;
+    }
+    yield [text.slice(match.index, starts.lastIndex), match.index];
+  }
 }
 
 /** `JSON.stringify`, except that a bigint is written as the integer it is. */

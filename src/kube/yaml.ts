@@ -1,58 +1,41 @@
-import { isMap, LineCounter, parseAllDocuments, stringify, type ScalarTag, type Tags } from 'yaml';
-import { messageOf } from './errors.ts';
+import { isMap, isSeq, type ParsedNode } from 'yaml';
+import { Input, type ParsedDocument } from './input.ts';
+import { readJsonDocuments } from './json-documents.ts';
+import { parseTrees } from './yaml-syntax.ts';
+import { ValueReader } from './yaml-values.ts';
 
-/** A file cannot be read as manifests. The message starts with the file and, where there is one, the line. */
-export class ManifestError extends Error {
-  override readonly name = 'ManifestError';
+export { INPUT_LIMIT_BYTES, ManifestError, type ParsedDocument } from './input.ts';
+export { stringifyYaml } from './write-yaml.ts';
+
+/** Reads YAML or JSON documents as kubectl does, leaving out the empty ones. Throws `ManifestError`. */
+export function parseDocuments(content: Uint8Array | string, source: string): ParsedDocument[] {
+  const input = new Input(content, source);
+  const { documents, rest } = readJsonDocuments(input);
+  const reader = new ValueReader(input);
+  for (const [start, end] of parts(input.text, rest)) {
+    if (input.text.slice(start, end).trim() === '') continue;
+    const lineOf = (node: ParsedNode): number => input.lineAt(start + node.range[0]);
+    for (const root of parseTrees(input, start, end)) {
+      const value = reader.read(root, start);
+      if (value !== null) documents.push({ value, line: lineOf(root), itemLines: itemsOf(root).map(lineOf) });
+    }
+  }
+  return documents;
 }
 
-export interface ParsedDocument {
-  value: unknown;
-  line: number;
+/** kubectl cuts a file at its `---` lines before it parses anything, so a mistake stays in its own document. */
+function* parts(text: string, from: number): Generator<[start: number, end: number]> {
+  const separators = /(?<![^\n])---[ \t]*(?:#[^\n]*)?(?:\n|$)/g;
+  separators.lastIndex = from;
+  let start = from;
+  for (const { index, 0: separator } of text.matchAll(separators)) {
+    yield [start, index];
+    start = index + separator.length;
+  }
+  yield [start, text.length];
 }
 
-export const INPUT_LIMIT_BYTES = 64 * 1024 * 1024;
-
-const OCTAL: ScalarTag = {
-  tag: 'tag:yaml.org,2002:int',
-  default: true,
-  test: /^[-+]?0o[0-7]+$/,
-  resolve: (text) => Number.parseInt(text.replace('0o', ''), 8),
-};
-
-function kubectlTags(tags: Tags): Tags {
-  const kept = tags.filter(
-    (tag) => typeof tag === 'string' || !(tag.tag.endsWith(':timestamp') || tag.format === 'TIME'),
-  );
-  return [OCTAL, ...kept];
-}
-
-/** Reads YAML or JSON documents as kubectl does, leaving out the empty ones. */
-export function parseDocuments(input: Uint8Array | string, source: string): ParsedDocument[] {
-  const text = typeof input === 'string' ? input : new TextDecoder().decode(input);
-  const lineCounter = new LineCounter();
-  return parseAllDocuments(text, {
-    version: '1.1',
-    customTags: kubectlTags,
-    lineCounter,
-    prettyErrors: false,
-  }).flatMap((document) => {
-    const [error] = document.errors;
-    if (error)
-      throw new ManifestError(`${source}:${lineCounter.linePos(error.pos[0]).line}: ${messageOf(error)}`);
-    const value: unknown = document.toJS();
-    return value === null
-      ? []
-      : [
-          {
-            value,
-            line: lineCounter.linePos(isMap(document.contents) ? document.contents.range[0] : 0).line,
-          },
-        ];
-  });
-}
-
-/** Writes YAML that kubectl reads back unchanged: the string `on` is quoted, for one. */
-export function stringifyYaml(value: unknown): string {
-  return stringify(value, { version: '1.1', aliasDuplicateObjects: false, lineWidth: 0 });
+function itemsOf(root: ParsedNode): ParsedNode[] {
+  const items = isMap(root) ? root.get('items') : undefined;
+  return isSeq<ParsedNode>(items) ? items.items : [];
 }

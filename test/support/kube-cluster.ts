@@ -1,0 +1,58 @@
+import { execFile } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { promisify } from 'node:util';
+import { inject, onTestFinished } from 'vitest';
+import { Client, ConfigMap, Namespace, typeMeta } from '../../src/kube/index.ts';
+
+export const cluster = inject('cluster');
+
+export const uniqueName = (prefix) => `${prefix}-${randomUUID().slice(0, 8)}`;
+
+/** A client that is closed when the test ends. */
+export function connect(config = cluster.config, options = {}) {
+  const client = new Client(config, options);
+  onTestFinished(() => client.close());
+  return client;
+}
+
+/** An administrator's client on the shared API server, whose default namespace is new. */
+export async function inNewNamespace(options = {}) {
+  const namespace = uniqueName('kube');
+  const config = { ...cluster.config, namespace };
+  const client = connect(config, options);
+  await client.create({ ...typeMeta(Namespace), metadata: { name: namespace } });
+  return { client, config, namespace };
+}
+
+export function configMap(name, data = {}, metadata = {}) {
+  return { ...typeMeta(ConfigMap), metadata: { name, ...metadata }, data };
+}
+
+export const namesOf = (objects) => objects.map(({ metadata }) => metadata.name);
+
+/** A folder with these files, removed when the test ends. */
+export function folderWith(files = {}) {
+  const folder = mkdtempSync(join(tmpdir(), 'fleetkeel-kube-'));
+  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
+  for (const [name, content] of Object.entries(files)) {
+    mkdirSync(dirname(join(folder, name)), { recursive: true });
+    writeFileSync(join(folder, name), content, { mode: 0o700 });
+  }
+  return folder;
+}
+
+export async function kubectl(args, kubeconfig = cluster.kubeconfig) {
+  const options = { env: { KUBECONFIG: kubeconfig, HOME: folderWith() }, maxBuffer: 2 ** 26 };
+  return (await promisify(execFile)(cluster.kubectl, args, options)).stdout;
+}
+
+/** The error of a call that must fail. */
+export function failureOf(call) {
+  return call.then(
+    () => Promise.reject(new Error('The call succeeded')),
+    (error) => error,
+  );
+}
