@@ -1,45 +1,42 @@
 import { z } from 'zod';
 import { isRecord, without } from '../kube/json.ts';
+import { refuseUnenforceable } from './zod-limits.ts';
 
 type Schema = Record<string, unknown>;
 
 const KEEP_UNKNOWN = 'x-kubernetes-preserve-unknown-fields';
 // zod adds these to describe JavaScript's own limits, which are not the API server's.
 const NOISE: Schema = { minimum: Number.MIN_SAFE_INTEGER, maximum: Number.MAX_SAFE_INTEGER };
-const UNSUPPORTED = ['allOf', 'oneOf', 'not', '$ref', 'definitions', 'prefixItems', 'propertyNames'];
+const UNSUPPORTED: Record<string, string> = {
+  oneOf: 'a union of this kind; use an object with optional fields',
+  allOf: 'two patterns or divisors on one field; join them into one',
+  not: 'z.never(); leave the field out',
+  $ref: 'a reference; leave id out of .meta()',
+};
+// They enforce nothing, and the API server refuses a CRD that has them.
+const ANNOTATIONS = ['readOnly', 'deprecated', 'id', 'examples', 'contentEncoding', 'definitions'];
 
 /**
  * A zod schema as the structural schema that a CRD needs. What Kubernetes spells differently is rewritten,
  * and what it cannot enforce throws, so that no rule is lost without a word.
  */
 export function structuralSchema(schema: z.ZodType, root: string): Schema {
-  const json = z.toJSONSchema(schema, {
-    target: 'openapi-3.0',
-    io: 'input',
-    cycles: 'throw',
-    override({ zodSchema, path }) {
-      // oxlint-disable-next-line no-underscore-dangle -- zod's documented way to inspect a schema
-      const { type, checks = [] } = zodSchema._zod.def;
-      const isCode = (check: (typeof checks)[number]): boolean =>
-        ['custom', 'overwrite'].includes(check._zod.def.check);
-      if (type !== 'pipe' && !checks.some(isCode)) return;
-      const where = [root, ...path.filter((part) => part !== 'properties')].join('.');
-      const advice = "state it in CEL with .meta({ 'x-kubernetes-validations': [...] })";
-      throw new TypeError(`${where}: a refinement or transform cannot run in the API server; ${advice}`);
-    },
-  });
-  return rewrite(json, root);
+  refuseUnenforceable(schema, root);
+  return rewrite(z.toJSONSchema(schema, { target: 'openapi-3.0', io: 'input' }), root);
 }
 
 function rewrite(original: Schema, where: string): Schema {
-  const unsupported = UNSUPPORTED.find((keyword) => keyword in original);
-  if (unsupported || Array.isArray(original.items)) {
-    throw new TypeError(
-      `${where}: a CRD cannot express ${unsupported ?? 'a tuple'}; use an object with optional fields`,
-    );
-  }
+  const [, unsupported] = Object.entries(UNSUPPORTED).find(([keyword]) => keyword in original) ?? [];
+  if (unsupported) throw new TypeError(`${where}: a CRD cannot express ${unsupported}`);
   const noise = Object.keys(NOISE).filter((keyword) => original[keyword] === NOISE[keyword]);
-  const schema = without(original, [...noise, 'readOnly', 'deprecated', 'id']);
+  const schema = rewriteByType(without(original, [...noise, ...ANNOTATIONS]), where);
+  // The server checks a null against the enum, and never finds it there.
+  if (schema.nullable && schema.enum)
+    throw new TypeError(`${where}: a CRD cannot express a nullable enum or literal; use .optional()`);
+  return schema;
+}
+
+function rewriteByType(schema: Schema, where: string): Schema {
   if (Array.isArray(schema.anyOf))
     return { ...without(schema, ['anyOf']), ...rewriteUnion(schema.anyOf as Schema[], where) };
   if (schema.type === undefined) return { ...schema, [KEEP_UNKNOWN]: true };
