@@ -17,6 +17,7 @@ interface Entry {
   selection: string;
   transform: unknown;
   scope: Scope;
+  critical: boolean;
 }
 
 const STALL_LIMIT_MS = 60_000;
@@ -49,15 +50,17 @@ export class Connection {
     const { namespace, labels, fields, metadataOnly, transform, critical = this.#critical } = options;
     const selection = JSON.stringify([namespace, labels, fields, metadataOnly]);
     const entries = this.#entries.get(idOf(kind)) ?? [];
-    const shared = entries.find((entry) => entry.selection === selection && entry.transform === transform);
-    if (shared) return shared.informer as Informer<KubeObject> & Informer<T>;
-
-    const scope = this.#scope.child();
-    const informer = new Informer(scope, this.client, kind, options);
-    if (critical) this.#checkHealth(scope, informer);
-    const entry = { informer: informer as Informer<T> & Informer<KubeObject>, selection, transform, scope };
-    this.#entries.set(idOf(kind), [...entries, entry]);
-    return informer;
+    let entry = entries.find((other) => other.selection === selection && other.transform === transform);
+    if (!entry) {
+      const scope = this.#scope.child();
+      const informer = new Informer(scope, this.client, kind, options) as Informer<T> & Informer<KubeObject>;
+      entry = { informer, selection, transform, scope, critical: false };
+      this.#entries.set(idOf(kind), [...entries, entry]);
+    }
+    // A shared cache is critical if it is so to any of its users.
+    if (critical && !entry.critical) this.#checkHealth(entry.scope, entry.informer);
+    entry.critical ||= critical;
+    return entry.informer as Informer<KubeObject> & Informer<T>;
   }
 
   /** Stops every informer of a kind that is no longer needed. Whoever still holds one sees no more changes. */

@@ -1,14 +1,16 @@
-import { sameJson } from '../kube/json.ts';
 import { isBeingDeleted, keyOf, type KubeObject, type ObjectName } from '../kube/object.ts';
+import { priorityOf, type Change } from './change.ts';
 import type { Connection } from './connection.ts';
 import { TerminalError } from './errors.ts';
 import { addFinalizer, hasFinalizer, removeFinalizer } from './finalizers.ts';
-import type { Change, Informer } from './informer.ts';
+import type { Informer } from './informer.ts';
 import { startLoop, type LoopContext, type LoopOptions } from './loop.ts';
 import { controllerName } from './owners.ts';
 import type { Priority } from './queue.ts';
 import type { Scope } from './scope.ts';
 import { StatusWriter, type StatusDraft } from './status.ts';
+
+export { priorityOf };
 
 /** What a reconciler is given beside its object. */
 export interface ReconcileContext<T extends KubeObject> extends LoopContext {
@@ -35,7 +37,10 @@ export interface ControllerOptions<T extends KubeObject> extends Pick<
   reconcile: (object: T, context: ReconcileContext<T>) => Promise<void>;
 }
 
-/** A running controller. Add its watches in the same tick that starts it, and it waits for them to sync. */
+/**
+ * A running controller. Add its watches in the same tick that starts it, and it waits for them to sync. To
+ * follow a cluster that may be down without waiting for it, `subscribe` to its informer and `enqueue`.
+ */
 export interface Controller<T extends KubeObject> {
   /** Reconciles an object when one that is `ownedBy` it changes. */
   owns<Owned extends KubeObject>(informer: Informer<Owned>): Controller<T>;
@@ -44,19 +49,8 @@ export interface Controller<T extends KubeObject> {
     informer: Informer<Other>,
     related: (object: Other) => ObjectName[],
   ): Controller<T>;
+  /** Reconciles an object for a reason that no watch reports. By default it counts as an edit. */
   enqueue(at: ObjectName, priority?: Priority): void;
-}
-
-/** What a change is worth: a user's edit or deletion, a new object, or old news and status. */
-export function priorityOf<T extends KubeObject>({ previous, current, initial }: Change<T>): Priority {
-  if (initial) return 'backlog';
-  if (!previous) return 'new';
-  return current && sameJson(intentOf(previous), intentOf(current)) ? 'backlog' : 'edit';
-}
-
-function intentOf(object: KubeObject): object {
-  const metadata = { ...object.metadata, resourceVersion: undefined, managedFields: undefined };
-  return { ...object, metadata, status: undefined };
 }
 
 /** Reconciles each object of a kind whenever it changes, until the scope stops. */
@@ -67,9 +61,10 @@ export function startController<T extends KubeObject>(
   const { name, for: informer, finalizer } = options;
   const { client } = options.cluster;
   const waitFor: { synced: Promise<void> }[] = [informer];
-  const allSynced = Promise.resolve().then(
-    async () => void (await Promise.all(waitFor.map(({ synced }) => synced))),
-  );
+  // A tick later, when the caller has added its watches.
+  const allSynced = Promise.resolve().then(async () => {
+    await Promise.all(waitFor.map(({ synced }) => synced));
+  });
   const loop = startLoop(scope, { ...options, waitFor: [{ synced: allSynced }], reconcile: reconcileKey });
   const statuses = new StatusWriter(scope, name, client, informer, ({ metadata }) =>
     enqueue(metadata, 'backlog'),
@@ -93,22 +88,21 @@ export function startController<T extends KubeObject>(
       finished = false;
       context.requeueAfter(milliseconds);
     };
-    await statuses.update(object, (status) => reconcileObject(object, { ...context, requeueAfter, status }));
-    // Without its workers, the status writer may have stopped before this last reconcile did.
-    if (scope.signal.aborted) await statuses.flush(key);
-    if (finalizer && finished && isBeingDeleted(object)) await removeFinalizer(client, object, finalizer);
+    await statuses.update(object, async (status) => {
+      await reconcileObject(object, { ...context, requeueAfter, status });
+      // Before the status is queued, whose write would make this one conflict and the clean-up run twice.
+      if (finalizer && finished && isBeingDeleted(object)) await removeFinalizer(client, object, finalizer);
+    });
   }
 
   async function reconcileObject(object: T, context: ReconcileContext<T>): Promise<void> {
     try {
       await options.reconcile(object, context);
-      context.status.remove('Stalled');
     } catch (error) {
-      if (!(error instanceof TerminalError)) context.status.remove('Stalled');
-      else
-        context.status.set({ type: 'Stalled', status: 'True', reason: error.reason, message: error.message });
+      reportStall(context.status, name, error instanceof TerminalError ? error : undefined);
       throw error;
     }
+    reportStall(context.status, name, undefined);
   }
 
   const controller: Controller<T> = {
@@ -138,4 +132,18 @@ export function startController<T extends KubeObject>(
   };
   informer.subscribe(scope, onChange, options.namespace);
   return controller;
+}
+
+/** The message names its controller, or two on one kind would set and clear the condition in turn for ever. */
+function reportStall<T extends KubeObject>(
+  status: StatusDraft<T>,
+  controller: string,
+  error: TerminalError | undefined,
+): void {
+  const prefix = `${controller}: `;
+  const current = status.condition('Stalled');
+  // A kind that is not ours may leave the message out.
+  if (current && !current.message?.startsWith(prefix)) return;
+  if (!error) status.remove('Stalled');
+  else status.set({ type: 'Stalled', status: 'True', reason: error.reason, message: prefix + error.message });
 }

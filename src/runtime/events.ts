@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import type { Client } from '../kube/client.ts';
-import { messageOf, unlessNotFound } from '../kube/errors.ts';
+import { isConflict, messageOf, unlessNotFound } from '../kube/errors.ts';
 import { Event } from '../kube/kinds.ts';
-import { timestamp, typeMeta, type KubeObject } from '../kube/object.ts';
+import { describeObject, timestamp, typeMeta, type KubeObject } from '../kube/object.ts';
 import { startLoop, type Loop } from './loop.ts';
 import type { Scope } from './scope.ts';
 
@@ -33,17 +33,19 @@ export class Events {
     });
   }
 
+  /** Reports that something went well again. `reason` is in CamelCase. */
   normal(object: KubeObject, reason: string, message: string): void {
     this.#record(object, 'Normal', reason, message);
   }
 
+  /** Reports that something is wrong. `reason` is in CamelCase. */
   warning(object: KubeObject, reason: string, message: string): void {
     this.#record(object, 'Warning', reason, message);
   }
 
   #record(object: KubeObject, type: string, reason: string, message: string): void {
     const now = this.#scope.services.clock.now();
-    const key = [object.metadata.uid, type, reason, message].join('\n');
+    const key = [describeObject(object), object.metadata.uid, type, reason, message].join('\n');
     const series = this.#series.get(key) ?? {
       event: this.#first(object, type, reason, message),
       writtenAt: undefined,
@@ -91,6 +93,8 @@ export class Events {
         writtenAt !== undefined && (await unlessNotFound(this.#client.patch(Event, event.metadata, repeat)));
       if (!raised) await this.#client.create(event);
     } catch (error) {
+      // An earlier try got through though its answer was lost, so the next repeat can raise that one.
+      if (isConflict(error)) return;
       // An event is a courtesy: the same fact is in a condition, so it is not worth a retry.
       series.writtenAt = writtenAt;
       this.#scope.services.log.warn({ reason: event.reason }, messageOf(error));

@@ -1,8 +1,9 @@
 import type { Client } from '../kube/client.ts';
 import { messageOf } from '../kube/errors.ts';
-import { keyOf, type Kind, type KubeObject, type ObjectName } from '../kube/object.ts';
+import { describeObject, keyOf, type Kind, type KubeObject, type ObjectName } from '../kube/object.ts';
 import type { WatchOptions } from '../kube/options.ts';
 import { matchesLabels } from '../kube/selectors.ts';
+import type { Change } from './change.ts';
 import type { Scope } from './scope.ts';
 import { Store, type Index } from './store.ts';
 
@@ -12,19 +13,13 @@ export type InformerOptions<T> = Pick<
   'namespace' | 'labels' | 'fields' | 'metadataOnly' | 'transform'
 >;
 
-/** One object's change. `current` is undefined if it went, and `previous` if it came. */
-export interface Change<T> {
-  /** The object as it is, or as it last was. */
-  object: T;
-  previous: T | undefined;
-  current: T | undefined;
-  /** It was there before we looked. */
-  initial: boolean;
-}
+export type { Change };
 
 type Listener<T> = (change: Change<T>) => void;
 
 const ALL_NAMESPACES = '*';
+// A watch that fails again this soon after it opened never worked, and its stall goes on.
+const RELAPSE_MS = 5000;
 const namespaceOf = ({ metadata }: KubeObject): string[] => [metadata.namespace ?? ''];
 
 /** A cache of one kind that follows the cluster. Its objects are shared: copy one before changing it. */
@@ -71,10 +66,12 @@ export class Informer<T extends KubeObject> {
       throw this.#failure?.error ?? new Error(`The watch of ${this.kind.kind} was stopped`);
   }
 
+  /** One object, by name or by `keyOf` its name. */
   get(at: ObjectName | string): T | undefined {
     return this.#store.get(typeof at === 'string' ? at : keyOf(at));
   }
 
+  /** Every object, or those of one namespace, in no particular order. */
   list(namespace?: string): T[] {
     return namespace === undefined ? this.#store.list() : this.#store.index(namespaceOf)(namespace);
   }
@@ -87,11 +84,19 @@ export class Informer<T extends KubeObject> {
   /** Reports what is cached, then every change, until the scope stops. */
   subscribe(scope: Scope, listener: Listener<T>, namespace?: string): void {
     const topic = namespace ?? ALL_NAMESPACES;
+    // One object that trips a listener must not end the watch, nor fail the write that reported it.
+    const guarded: Listener<T> = (change) => {
+      try {
+        listener(change);
+      } catch (err) {
+        scope.services.log.error({ err }, `Cannot handle a change of ${describeObject(change.object)}`);
+      }
+    };
     const listeners = this.#listeners.get(topic) ?? new Set();
-    this.#listeners.set(topic, listeners.add(listener));
-    scope.defer(() => listeners.delete(listener));
+    this.#listeners.set(topic, listeners.add(guarded));
+    scope.defer(() => listeners.delete(guarded));
     for (const object of this.list(namespace))
-      listener({ object, previous: undefined, current: object, initial: true });
+      guarded({ object, previous: undefined, current: object, initial: true });
   }
 
   /** Takes in what one of our own writes returned, so that the next reconcile does not act on the past. */
@@ -104,12 +109,14 @@ export class Informer<T extends KubeObject> {
     // If the watch is past this write, the object may since have been deleted, and must not come back.
     if (!isNewer(metadata.resourceVersion, this.#watchedUpTo)) return;
     if (this.#listing) this.#writtenWhileListing.add(keyOf(metadata));
-    this.#put(this.#transform({ ...written, metadata: { ...metadata } }));
+    // A copy, because the writer is free to change what it got back.
+    this.#put(this.#transform(structuredClone(written)));
   }
 
   async #follow(scope: Scope, client: Client, settle: Record<'synced' | 'tried', () => void>): Promise<void> {
     const { clock, log, metrics } = scope.services;
     const options = { ...this.#options, transform: this.#transform, signal: scope.signal };
+    let recovery: { since: number; at: number } | undefined;
     for await (const event of client.watch(this.kind, options)) {
       if (event.type === 'listing') {
         this.#listing = true;
@@ -117,14 +124,17 @@ export class Informer<T extends KubeObject> {
       } else if (event.type === 'failed') {
         const labels = { cluster: client.name, kind: this.kind.kind };
         metrics.watchFailures.inc(labels);
-        if (!this.#failure) log.warn(labels, messageOf(event.error));
-        this.#failure = { error: event.error, since: this.#failure?.since ?? clock.now() };
+        const relapse = recovery && clock.now() - recovery.at < RELAPSE_MS ? recovery : undefined;
+        const stall = this.#failure ?? relapse;
+        if (!stall) log.warn(labels, messageOf(event.error));
+        this.#failure = { error: event.error, since: stall?.since ?? clock.now() };
         settle.tried();
       } else if (event.type === 'listed') {
         this.#replace(event.items, event.resourceVersion);
         settle.synced();
         settle.tried();
       } else {
+        if (this.#failure) recovery = { since: this.#failure.since, at: clock.now() };
         this.#failure = undefined;
         this.#watchedUpTo = event.resourceVersion;
         if (event.type === 'changed') this.#put(event.object);

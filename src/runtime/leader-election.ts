@@ -1,9 +1,9 @@
 import type { Logger } from 'pino';
 import type { Client } from '../kube/client.ts';
 import { onAbort, pause, type Clock } from '../kube/clock.ts';
-import { isConflict, messageOf } from '../kube/errors.ts';
+import { ConnectionError, isConflict, messageOf } from '../kube/errors.ts';
 import { Lease } from '../kube/kinds.ts';
-import { typeMeta } from '../kube/object.ts';
+import { keyOf, typeMeta } from '../kube/object.ts';
 
 /** Which Lease decides who runs. */
 export interface LeaderElectionOptions {
@@ -25,7 +25,11 @@ export class Election {
   readonly #clock: Clock;
   readonly #log: Logger;
   readonly #leaseSeconds: number;
-  #seen: { lease: Lease; at: number } | undefined;
+  /** The last state of the Lease in which another held it, and when that hold ends. */
+  #seen: { version: string | undefined; expiresAt: number } | undefined;
+  #isFirstTry = true;
+  #mayHold = false;
+  #lastProblem: string | undefined;
   #renewedAt = 0;
 
   constructor(
@@ -49,7 +53,10 @@ export class Election {
     return (this.#leaseSeconds * 2000) / 3;
   }
 
-  /** Resolves true once we lead, or false if the signal aborts first. */
+  /**
+   * Resolves true once we lead, or false if the signal aborts first. It throws if the very first try fails,
+   * which is what a wrong address, credentials or namespace look like; later failures are waited out.
+   */
   async win(signal: AbortSignal): Promise<boolean> {
     while (!signal.aborted) {
       if ((await this.#claim(signal, this.#renewLimitMs)) === 'ours') return true;
@@ -70,6 +77,7 @@ export class Election {
 
   /** Lets the next candidate take over at once. Call it only after all work has stopped. */
   async resign(): Promise<void> {
+    if (!this.#mayHold) return;
     try {
       const lease = await this.#client.find(Lease, this.#options, { timeoutMs: 2000 });
       if (lease?.spec?.holderIdentity !== this.#options.identity) return;
@@ -85,35 +93,50 @@ export class Election {
   async #claim(stop: AbortSignal, limitMs: number): Promise<'ours' | 'taken' | 'unknown'> {
     const startedAt = this.#clock.now();
     const deadline = new AbortController();
-    const cancel = this.#clock.after(limitMs, () =>
-      deadline.abort(new Error('Renewing the Lease took too long')),
-    );
+    const cancel = this.#clock.after(limitMs, () => {
+      const problem = `Cannot claim Lease ${keyOf(this.#options)} on ${this.#client.name}: no answer in time`;
+      deadline.abort(new ConnectionError(problem, 'ETIMEDOUT'));
+    });
     const unlink = onAbort(stop, () => deadline.abort());
-    const call = { signal: deadline.signal };
     try {
-      const lease = await this.#client.find(Lease, this.#options, call);
-      if (lease && this.#isAnothers(lease)) return 'taken';
-      const claimed = this.#claimed(lease);
-      await (lease ? this.#client.update(claimed, call) : this.#client.create(claimed, call));
-      this.#renewedAt = startedAt;
-      return 'ours';
+      const outcome = await this.#write({ signal: deadline.signal });
+      if (outcome === 'ours') this.#renewedAt = startedAt;
+      this.#lastProblem = undefined;
+      return outcome;
     } catch (error) {
-      if (!stop.aborted && !isConflict(error)) this.#log.warn(messageOf(error));
+      if (stop.aborted || isConflict(error)) return 'unknown';
+      if (this.#isFirstTry) throw error;
+      if (messageOf(error) !== this.#lastProblem) this.#log.warn(messageOf(error));
+      this.#lastProblem = messageOf(error);
       return 'unknown';
     } finally {
+      this.#isFirstTry = false;
       cancel();
       unlink();
     }
   }
 
-  #isAnothers(lease: Lease): boolean {
-    const { holderIdentity, leaseDurationSeconds = this.#leaseSeconds } = lease.spec ?? {};
-    if (!holderIdentity || holderIdentity === this.#options.identity) return false;
+  async #write(call: { signal: AbortSignal }): Promise<'ours' | 'taken'> {
+    const lease = await this.#client.find(Lease, this.#options, call);
+    if (this.#isAnothers(lease)) return 'taken';
+    const claimed = this.#claimed(lease);
+    // Before the answer, since a write may land without one.
+    this.#mayHold = true;
+    await (lease ? this.#client.update(claimed, call) : this.#client.create(claimed, call));
+    return 'ours';
+  }
+
+  /** Deleting a Lease does not stop its holder, so a missing one counts as it was last seen. */
+  #isAnothers(lease: Lease | undefined): boolean {
     const now = this.#clock.now();
-    if (!this.#seen || this.#seen.lease.metadata.resourceVersion !== lease.metadata.resourceVersion) {
-      this.#seen = { lease, at: now };
+    if (lease) {
+      const { holderIdentity, leaseDurationSeconds = this.#leaseSeconds } = lease.spec ?? {};
+      const version = lease.metadata.resourceVersion;
+      if (!holderIdentity || holderIdentity === this.#options.identity) this.#seen = undefined;
+      else if (this.#seen?.version !== version)
+        this.#seen = { version, expiresAt: now + leaseDurationSeconds * 1000 };
     }
-    return now - this.#seen.at < leaseDurationSeconds * 1000;
+    return this.#seen !== undefined && now < this.#seen.expiresAt;
   }
 
   #claimed(lease: Lease | undefined): Lease {

@@ -28,7 +28,7 @@ export interface LoopOptions {
   waitFor?: readonly { synced: Promise<void> }[] | undefined;
   /** Fields for every log line. */
   logFields?: Record<string, string> | undefined;
-  /** On shutdown, first works off the keys that wait. */
+  /** Keeps working through a graceful stop, with one last try for each key that waits for a retry. */
   drain?: boolean;
 }
 
@@ -42,30 +42,38 @@ const LONGEST_RETRY_MS = 30_000;
 
 /** Reconciles keys until the scope stops. This is the one place that retries, counts and logs. */
 export function startLoop(scope: Scope, options: LoopOptions): Loop {
-  const { name, concurrency = 4, waitFor = [] } = options;
+  const { name, concurrency = 4, waitFor = [], drain = false } = options;
   const { clock, metrics, load } = scope.services;
   const log = scope.services.log.child({ controller: name, ...options.logFields });
   const failuresByKey = new Map<string, number>();
-  const running = new Set<Promise<void>>();
-  let open = false;
+  let running = 0;
+  let synced = waitFor.length === 0;
+  let closed = false;
   // In a microtask, so that a reconcile never runs inside the event handler that asked for it.
   const queue = new Queue(clock, () => queueMicrotask(fillWorkers));
 
+  function hasFreeWorker(): boolean {
+    if (!synced || closed || (scope.signal.aborted && !drain)) return false;
+    return running < (typeof concurrency === 'number' ? concurrency : concurrency());
+  }
+
   function fillWorkers(): void {
-    if (!open) return;
-    while (running.size < (typeof concurrency === 'number' ? concurrency : concurrency())) {
+    while (hasFreeWorker()) {
       const next = queue.take();
       if (!next) return;
-      const fresh = Number(next.priority !== 'backlog');
-      load.fresh += fresh;
-      const run = reconcile(next.key).finally(() => {
-        load.fresh -= fresh;
-        running.delete(run);
-        queue.done(next.key);
-        fillWorkers();
-      });
-      running.add(run);
+      scope.track(work(next.key, next.priority));
     }
+  }
+
+  async function work(key: string, priority: Priority): Promise<void> {
+    const fresh = Number(priority !== 'backlog');
+    running++;
+    load.fresh += fresh;
+    await reconcile(key);
+    load.fresh -= fresh;
+    running--;
+    queue.done(key);
+    fillWorkers();
   }
 
   async function reconcile(key: string): Promise<void> {
@@ -95,21 +103,16 @@ export function startLoop(scope: Scope, options: LoopOptions): Loop {
   const gauge = { name, depth: () => queue.depth };
   metrics.queues.add(gauge);
   scope.defer(() => {
-    open = false;
+    closed = true;
     metrics.queues.delete(gauge);
   });
+  onAbort(scope.signal, () => {
+    for (const key of queue.cancelDelays()) queue.add(key, 'backlog');
+  });
   scope.spawn(async (signal) => {
-    await unlessAborted(Promise.all(waitFor.map(({ synced }) => synced)), signal);
-    open = !signal.aborted;
+    await unlessAborted(Promise.all(waitFor.map((cache) => cache.synced)), signal);
+    synced = true;
     fillWorkers();
-    await new Promise<void>((resolve) =>
-      onAbort(signal, () => {
-        open &&= options.drain === true;
-        queue.cancelDelays();
-        resolve();
-      }),
-    );
-    while (running.size > 0) await Promise.all(running);
   });
 
   return { enqueue: (key, priority = 'edit') => queue.add(key, priority) };

@@ -31,6 +31,8 @@ type Start = (scope: Scope, cluster: Connection) => void | Promise<void>;
 /**
  * Calls `start`, and resolves when the signal has aborted and everything it started has stopped. With leader
  * election `start` runs once per term: a leader that loses its Lease stops at once and stands again.
+ * It rejects, after stopping everything, if `start` or a spawned task throws, if the port is taken, or if the
+ * first try for the Lease fails.
  */
 export async function runManager(options: ManagerOptions, start: Start): Promise<void> {
   const services = createServices(options);
@@ -55,15 +57,13 @@ async function runElected(
   // A client of its own, so that renewals never wait behind a burst of writes.
   const client = createClient({ services }, options.config);
   const election = new Election(client, { ...lease, identity }, clock, log);
-  let hasLed = false;
   try {
     while (await election.win(options.signal)) {
-      hasLed = true;
       log.info({ identity }, 'Leading');
       await runTerm(services, options, start, election);
     }
   } finally {
-    if (hasLed) await election.resign();
+    await election.resign();
     client.close();
   }
 }
@@ -86,8 +86,9 @@ async function runTerm(
   const holding = election?.hold(stopped.signal).then(async () => {
     if (stopped.signal.aborted) return;
     services.log.warn('Lost the Lease; stopping all controllers');
-    await scope.stop();
+    services.metrics.leader.set(0);
     over.abort();
+    await scope.stop();
   });
 
   let started = false;

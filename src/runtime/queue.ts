@@ -71,9 +71,11 @@ export class Queue {
     if (again) this.add(key, again);
   }
 
-  /** Drops every delayed key, so that no timer is left. */
-  cancelDelays(): void {
-    for (const key of this.#delayed.keys()) this.#cancelDelay(key);
+  /** Drops every delayed key, so that no timer is left, and gives those keys. */
+  cancelDelays(): string[] {
+    const keys = [...this.#delayed.keys()];
+    for (const key of keys) this.#cancelDelay(key);
+    return keys;
   }
 
   #cancelDelay(key: string): void {
