@@ -1,10 +1,11 @@
-import { accessSync, constants, existsSync } from 'node:fs';
+import { accessSync, constants, existsSync, statSync } from 'node:fs';
 import { mkdir, mkdtemp, rename, rm } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { messageOf } from '../kube/errors.ts';
 import { condaPackages, findCondaClient, installFromConda } from './conda.ts';
 import { downloadReleases } from './releases.ts';
+import { removeOnExit } from './tether.ts';
 import { KUBERNETES_VERSION, type BinaryName, type Wanted } from './versions.ts';
 
 /** How to find Kubernetes and etcd. */
@@ -13,6 +14,7 @@ export interface BinaryOptions {
   version?: string | undefined;
   /** Told about each slow step. By default it writes to stderr. */
   progress?: ((message: string) => void) | undefined;
+  /** Where the variables and PATH are read. By default this process's. */
   env?: NodeJS.ProcessEnv;
   signal?: AbortSignal | undefined;
 }
@@ -30,7 +32,7 @@ export async function findBinaries<Name extends BinaryName>(
   if (!/^1\.\d+\.\d+$/.test(version))
     throw new TypeError(`${version} is not a Kubernetes version such as 1.34.3`);
   const cache = join(
-    env.XDG_CACHE_HOME || join(env.HOME ?? homedir(), '.cache'),
+    env.XDG_CACHE_HOME || join(env.HOME || homedir(), '.cache'),
     'fleetkeel',
     `${version}-${process.arch}`,
   );
@@ -64,7 +66,9 @@ async function fillCache(cache: string, wanted: Wanted): Promise<void> {
   const failures: unknown[] = [];
   await mkdir(cache, { recursive: true });
   for (const fetchInto of sources) {
+    if (failures.length > 0) wanted.progress(`${messageOf(failures[0])}; trying the official releases`);
     const scratch = await mkdtemp(join(cache, '.partial-'));
+    const cancelRemoval = removeOnExit(scratch);
     try {
       for (const [name, path] of await fetchInto(scratch)) await rename(path, join(cache, name));
       return;
@@ -73,6 +77,7 @@ async function fillCache(cache: string, wanted: Wanted): Promise<void> {
       failures.push(error);
     } finally {
       await rm(scratch, { recursive: true, force: true });
+      cancelRemoval();
     }
   }
   const install = `micromamba create -p DIR -c conda-forge ${condaPackages(wanted).join(' ')}`;
@@ -86,7 +91,7 @@ async function fillCache(cache: string, wanted: Wanted): Promise<void> {
 function isExecutable(path: string): boolean {
   try {
     accessSync(path, constants.X_OK);
-    return true;
+    return statSync(path).isFile();
   } catch {
     return false;
   }

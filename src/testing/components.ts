@@ -33,7 +33,8 @@ const LOOPBACK = ['127.0.0.1', 'localhost'];
 
 /** Makes what is missing of etcd's certificates. It has a CA of its own, so no cluster's user can reach it. */
 export async function prepareEtcd({ folder }: EtcdLayout): Promise<void> {
-  const authority = await keep(folder, 'ca', () => createAuthority('etcd', VALID_DAYS));
+  // OpenSSL takes a certificate with its issuer's name for a self-signed one.
+  const authority = await keep(folder, 'ca', () => createAuthority('etcd-ca', VALID_DAYS));
   await issue(folder, 'server', authority, {
     commonName: 'etcd',
     hosts: LOOPBACK,
@@ -84,6 +85,9 @@ export function etcdArguments({ folder, port, peerPort }: EtcdLayout): string[] 
       `--${side}trusted-ca-file=${join(folder, 'ca.crt')}`,
       `--${side}client-cert-auth`,
     ]),
+    // By default the API server learns only every ten minutes that a quiet kind is up to date, and until then it
+    // sends no bookmarks, so that an idle watch looks stuck.
+    '--experimental-watch-progress-notify-interval=5s',
     '--logger=zap',
     '--log-level=warn',
   ];

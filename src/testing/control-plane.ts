@@ -61,7 +61,8 @@ export async function startControlPlane(options: ControlPlaneOptions = {}): Prom
   const processes = new Map<string, Tethered>();
   function run(program: string, command: string[]): void {
     if (processes.get(program)?.isRunning()) return;
-    processes.set(program, spawnTethered(program, command, join(folder, `${program}.log`)));
+    const tethered = spawnTethered(program, command, join(folder, `${program}.log`));
+    processes.set(program, { ...tethered, logIsTemporary: true });
   }
   function until(check: () => Promise<boolean>): Promise<void> {
     return untilReady(`The control plane ${name}`, check, [...processes.values()], signal);
@@ -105,7 +106,6 @@ export async function startControlPlane(options: ControlPlaneOptions = {}): Prom
 
 async function layOut(name: string, folder: string): Promise<components.PlaneLayout> {
   const port = await freePort();
-  const etcdPort = await freePort([port]);
-  const etcd = { folder: join(folder, 'etcd'), port: etcdPort, peerPort: await freePort([port, etcdPort]) };
+  const etcd = { folder: join(folder, 'etcd'), port: await freePort(), peerPort: await freePort() };
   return { name, folder: join(folder, 'cluster'), port, etcd };
 }

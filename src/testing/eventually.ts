@@ -10,7 +10,10 @@ export interface WaitOptions {
   intervalMs?: number;
 }
 
-/** Passes unless it throws or returns `false`, so it may be a predicate or use any assertion library. */
+/**
+ * A predicate, or assertions from any library: it fails by throwing or by returning a falsy value. Returning
+ * `undefined` passes, as assertions do, so a predicate must compare: `status?.ready === true`.
+ */
 export type Check<T> = (value: T) => unknown;
 
 type Attempt<T> = { passed: true; value: T } | { passed: false; seen?: { value: T }; error?: unknown };
@@ -70,7 +73,8 @@ async function attempt<T>(
   let seen: { value: T } | undefined;
   try {
     seen = { value: await Promise.race([read(), hung]) };
-    const passed = (await Promise.race([check(seen.value), hung])) !== false;
+    const verdict = await Promise.race([check(seen.value), hung]);
+    const passed = verdict === undefined || Boolean(verdict);
     return passed ? { passed, value: seen.value } : { passed, seen };
   } catch (error) {
     return { passed: false, seen, error };

@@ -6,6 +6,7 @@ export class ManualClock implements Clock {
   #now: number;
   readonly #timers = new Set<{ dueAt: number; callback: () => void }>();
 
+  /** It starts at the real time unless it is given one, in milliseconds since the epoch. */
   constructor(now = Date.now()) {
     this.#now = now;
   }

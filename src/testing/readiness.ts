@@ -9,6 +9,8 @@ import { Namespace, Node, ServiceAccount } from '../kube/kinds.ts';
 export interface Watched {
   name: string;
   logFile: string;
+  /** The log goes when a start fails, so messages do not point to it. */
+  logIsTemporary?: boolean;
   isRunning(): boolean;
 }
 
@@ -24,16 +26,14 @@ export async function untilReady(
   let lastProblem = '';
   const ask = async (): Promise<boolean> => {
     const ended = processes.find((watched) => !watched.isRunning());
-    if (ended)
-      throw new Error(`${ended.name} stopped: ${await lastLine(ended.logFile)} (see ${ended.logFile})`);
+    if (ended) throw new Error(`${ended.name} stopped: ${await lastLine(ended.logFile)}${seeLogs([ended])}`);
     return check().catch((error: unknown) => {
       lastProblem = `: ${messageOf(error)}`;
       return false;
     });
   };
   if (await poll(ask, { timeoutMs: START_LIMIT_MS, signal })) return;
-  const logs = processes.map(({ logFile }) => logFile).join(', ');
-  throw new Error(`${what} is not ready after ${START_LIMIT_MS / 1000} s${lastProblem} (see ${logs})`);
+  throw new Error(`${what} is not ready after ${START_LIMIT_MS / 1000} s${lastProblem}${seeLogs(processes)}`);
 }
 
 export async function isServing(client: Client): Promise<boolean> {
@@ -54,9 +54,16 @@ export async function hasSchedulableNodes(client: Client, count: number): Promis
   const { items } = await client.list(Node, {
     labels: { matchLabels: { 'fleetkeel.io/simulated': 'true' } },
   });
-  const isStarting = ({ spec }: Node): boolean =>
-    spec?.taints?.some(({ key }) => key === 'node.kubernetes.io/not-ready') ?? false;
   return items.filter((node) => !isStarting(node)).length >= count;
+}
+
+function isStarting({ spec }: Node): boolean {
+  return spec?.taints?.some(({ key }) => key === 'node.kubernetes.io/not-ready') ?? false;
+}
+
+function seeLogs(processes: readonly Watched[]): string {
+  const logs = processes.filter(({ logIsTemporary }) => !logIsTemporary).map(({ logFile }) => logFile);
+  return logs.length > 0 ? ` (see ${logs.join(', ')})` : '';
 }
 
 async function lastLine(file: string): Promise<string> {

@@ -7,6 +7,8 @@ import { onAbort } from '../kube/clock.ts';
 import { messageOf } from '../kube/errors.ts';
 import { RELEASED_ETCD_VERSION, type BinaryName, type Wanted } from './versions.ts';
 
+const KUBERNETES_RELEASES = 'https://dl.k8s.io/release';
+const ETCD_RELEASES = 'https://github.com/etcd-io/etcd/releases/download';
 const SILENCE_LIMIT_MS = 30_000;
 const SIZE_LIMIT = 512 * 1024 * 1024;
 
@@ -17,8 +19,8 @@ export async function downloadReleases(folder: string, wanted: Wanted): Promise<
   for (const name of wanted.names) {
     if (name === 'etcd') await downloadEtcd(folder, architecture, wanted);
     else {
-      const mirror = wanted.env.FLEETKEEL_KUBERNETES_MIRROR ?? 'https://dl.k8s.io/release';
-      const url = `${mirror}/v${wanted.version}/bin/linux/${architecture}/${name}`;
+      const mirror = wanted.env.FLEETKEEL_KUBERNETES_MIRROR || KUBERNETES_RELEASES;
+      const url = `${mirror.replace(/\/$/, '')}/v${wanted.version}/bin/linux/${architecture}/${name}`;
       await downloadChecked(url, `${url}.sha256`, folder, wanted);
     }
     paths.set(name, join(folder, name));
@@ -27,8 +29,8 @@ export async function downloadReleases(folder: string, wanted: Wanted): Promise<
 }
 
 async function downloadEtcd(folder: string, architecture: string, wanted: Wanted): Promise<void> {
-  const mirror = wanted.env.FLEETKEEL_ETCD_MIRROR ?? 'https://github.com/etcd-io/etcd/releases/download';
-  const release = `${mirror}/v${RELEASED_ETCD_VERSION}`;
+  const mirror = wanted.env.FLEETKEEL_ETCD_MIRROR || ETCD_RELEASES;
+  const release = `${mirror.replace(/\/$/, '')}/v${RELEASED_ETCD_VERSION}`;
   const name = `etcd-v${RELEASED_ETCD_VERSION}-linux-${architecture}`;
   const file = await downloadChecked(`${release}/${name}.tar.gz`, `${release}/SHA256SUMS`, folder, wanted);
   const { extract } = await import('tar');
@@ -83,7 +85,7 @@ async function download(url: string, path: string, { progress, signal }: Wanted)
     if (status !== 200 || !body) throw new Error(`HTTP ${status}`);
     const total = Number(headers.get('content-length'));
     let received = 0;
-    const quarter = (): number => Math.floor((received / total) * 4);
+    const quarter = (): number => Math.min(4, Math.floor((received / total) * 4));
     async function* observe(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
       for await (const chunk of chunks) {
         const before = quarter();

@@ -28,6 +28,8 @@ export function simulatedPodStatus(pod: Pod, current: PodStatus, now: string): P
       image,
       imageID: '',
       restartCount: 0,
+      // The server adds it, and without it the stored status would never equal this one.
+      lastState: {},
       state,
       ready: isReady,
       started: state.running !== undefined,
