@@ -1,0 +1,88 @@
+import { z } from 'zod';
+import { conditionsSchema } from '../../runtime/conditions.ts';
+import { defineKind, type ObjectOf } from '../../runtime/crd.ts';
+import { conditionColumn, freeForm, refused, refusedList, rule } from '../fields.ts';
+import { CREDENTIALS_NAMESPACE } from '../keys.ts';
+
+const quantities = z.record(z.string(), z.string());
+
+/** One member of the fleet. `fleetkeel join` makes it; its labels are what policies select. */
+export const Cluster = defineKind({
+  group: 'cluster.karmada.io',
+  version: 'v1alpha1',
+  kind: 'Cluster',
+  plural: 'clusters',
+  scope: 'Cluster',
+  description: 'One member of the fleet. Deleting it leaves its workloads running.',
+  rules: [
+    {
+      rule: "self.metadata.name.matches('^[a-z0-9-]{1,48}$')",
+      message: 'the name of a Cluster has at most 48 lower-case letters, digits and hyphens',
+    },
+  ],
+  spec: z.object({
+    id: z
+      .string()
+      .max(128)
+      .meta(rule('self == oldSelf', 'id cannot change; unjoin the member and join the other cluster'))
+      .describe("The UID of the member's kube-system namespace.")
+      .optional(),
+    syncMode: z
+      .enum(['Push', 'Pull'])
+      .meta(rule("self == 'Push'", 'syncMode Pull is not supported by Fleetkeel yet')),
+    apiEndpoint: z.string().describe("The URL of the member's API server.").optional(),
+    secretRef: z
+      .object({
+        name: z.string(),
+        namespace: z
+          .string()
+          .meta(
+            rule(
+              `self == '${CREDENTIALS_NAMESPACE}'`,
+              `secretRef.namespace must be ${CREDENTIALS_NAMESPACE}`,
+            ),
+          ),
+      })
+      .describe('A Secret with the keys token, caBundle and, if needed, tlsServerName.')
+      .optional(),
+    insecureSkipTLSVerification: z.boolean().optional(),
+    proxyURL: z.string().optional(),
+    proxyHeader: z.record(z.string(), z.string()).optional(),
+    provider: z.string().optional(),
+    region: z.string().optional(),
+    zone: z.string().optional(),
+    zones: z.array(z.string()).optional(),
+    impersonatorSecretRef: refused('impersonatorSecretRef', freeForm),
+    resourceModels: refusedList('resourceModels'),
+    taints: refusedList('taints'),
+  }),
+  status: z.object({
+    conditions: conditionsSchema,
+    kubernetesVersion: z.string().optional(),
+    apiEnablements: z
+      .array(
+        z.object({
+          groupVersion: z.string(),
+          resources: z.array(z.object({ kind: z.string(), name: z.string() })).optional(),
+        }),
+      )
+      .optional(),
+    nodeSummary: z.object({ readyNum: z.int().optional(), totalNum: z.int().optional() }).optional(),
+    resourceSummary: z
+      .object({
+        allocatable: quantities.describe('What the nodes offer to pods.').optional(),
+        allocated: quantities.describe('What pods on nodes request.').optional(),
+        allocating: quantities.describe('What pods that wait for a node request.').optional(),
+      })
+      .optional(),
+  }),
+  columns: [
+    { name: 'Version', type: 'string', jsonPath: '.status.kubernetesVersion' },
+    { name: 'Mode', type: 'string', jsonPath: '.spec.syncMode' },
+    conditionColumn('Ready'),
+    { name: 'Nodes', type: 'integer', jsonPath: '.status.nodeSummary.readyNum' },
+  ],
+});
+
+export type Cluster = ObjectOf<typeof Cluster>;
+export type ClusterStatus = NonNullable<Cluster['status']>;
