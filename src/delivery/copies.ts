@@ -1,0 +1,52 @@
+import { LABELS } from '../api/keys.ts';
+import type { Client } from '../kube/client.ts';
+import { isNotFound, UnknownKindError } from '../kube/errors.ts';
+import type { Kind, KubeObject, UntypedObject } from '../kube/object.ts';
+import type { Change, Informer } from '../runtime/informer.ts';
+import { withOurFieldsOnly } from './drift.ts';
+import type { Member } from './member.ts';
+import type { ObjectRef } from './names.ts';
+
+/** This fleet's copies on one member. It watches the kinds that it is asked about, and only objects with our label. */
+export class Copies {
+  readonly fleetId: string;
+  readonly member: Member;
+  readonly #onChange: (change: Change<UntypedObject>) => void;
+  readonly #subscribed = new WeakSet<object>();
+
+  constructor(member: Member, fleetId: string, onChange: (change: Change<UntypedObject>) => void) {
+    this.member = member;
+    this.fleetId = fleetId;
+    this.#onChange = onChange;
+  }
+
+  get client(): Client {
+    return this.member.connect().client;
+  }
+
+  /** The cached copy. An object that is not in this fleet is never here, so undefined does not mean absent. */
+  async cached(ref: ObjectRef): Promise<UntypedObject | undefined> {
+    return (await this.#informer(ref)).get(ref);
+  }
+
+  async #informer(kind: Kind<KubeObject>): Promise<Informer<UntypedObject>> {
+    const options = {
+      labels: { matchLabels: { [LABELS.fleet]: this.fleetId } },
+      transform: withOurFieldsOnly,
+    };
+    const connection = this.member.connect();
+    const informer = connection.informer<UntypedObject>(kind as Kind, options);
+    if (!this.#subscribed.has(informer)) informer.subscribe(this.member.scope, this.#onChange);
+    this.#subscribed.add(informer);
+    try {
+      await informer.ready();
+      // The kind went away with its CRD. If it is back, its objects are not those that we remember.
+      const { error } = informer.failure ?? {};
+      if (error instanceof UnknownKindError || isNotFound(error)) throw error;
+      return informer;
+    } catch (error) {
+      await connection.forget(kind);
+      throw error;
+    }
+  }
+}

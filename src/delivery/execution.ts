@@ -1,0 +1,15 @@
+import type { Events } from '../runtime/events.ts';
+import type { Applier } from './applier.ts';
+import type { Copies } from './copies.ts';
+
+/** What carrying out one member's Works needs, wherever that runs. */
+export interface Executor {
+  copies: Copies;
+  applier: Applier;
+  /** On the fleet API. */
+  events: Events;
+  /** Undefined for a member that has only just joined, and has not been probed. */
+  isMemberReady(): boolean | undefined;
+  /** Asks the fleet API whether the namespace of this member's Works is being deleted. */
+  isNamespaceTerminating(): Promise<boolean>;
+}

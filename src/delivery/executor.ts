@@ -1,0 +1,77 @@
+import { Cluster } from '../api/cluster/cluster.ts';
+import { FINALIZERS } from '../api/keys.ts';
+import { Work } from '../api/work/work.ts';
+import { sameJson } from '../kube/json.ts';
+import { Namespace } from '../kube/kinds.ts';
+import { isBeingDeleted, type UntypedObject } from '../kube/object.ts';
+import type { Connection } from '../runtime/connection.ts';
+import { priorityOf, startController } from '../runtime/controller.ts';
+import type { Change } from '../runtime/informer.ts';
+import { Applier } from './applier.ts';
+import { Copies } from './copies.ts';
+import type { Executor } from './execution.ts';
+import { workNameOf } from './identity.ts';
+import { isReady, type Member } from './member.ts';
+import { executionNamespace } from './names.ts';
+import { reconcileWork } from './reconcile-work.ts';
+
+const WORKERS_PER_MEMBER = 8;
+
+/** Carries out one member's Works until it leaves. `onActivity` hears when a copy's status changes there. */
+export function startExecutor(
+  member: Member,
+  fleet: Connection,
+  fleetId: string,
+  onActivity: () => void,
+): void {
+  const namespace = executionNamespace(member.name);
+  const works = fleet.informer(Work);
+  const clusters = fleet.informer(Cluster);
+  /** Works whose last try failed. A namespace or a CRD that arrives may be what they lacked. */
+  const failing = new Set<string>();
+
+  const copies = new Copies(member, fleetId, onCopyChange);
+  const executor: Executor = {
+    copies,
+    applier: new Applier(copies, (name) => works.get({ namespace, name }) !== undefined),
+    events: fleet.events,
+    isMemberReady: () => isReady(clusters.get(member.name)),
+    isNamespaceTerminating: async () =>
+      isBeingDeleted(await fleet.client.get(Namespace, { name: namespace })),
+  };
+
+  const controller = startController(member.scope, {
+    name: 'work',
+    logFields: { member: member.name },
+    cluster: fleet,
+    for: works,
+    namespace,
+    finalizer: FINALIZERS.work,
+    concurrency: WORKERS_PER_MEMBER,
+    async reconcile(work, context) {
+      failing.add(work.metadata.name);
+      await reconcileWork(work, executor, context);
+      failing.delete(work.metadata.name);
+      if (isBeingDeleted(work)) executor.applier.forget(work);
+    },
+  });
+
+  function onCopyChange(change: Change<UntypedObject>): void {
+    const { object, previous, current } = change;
+    const priority = previous ? priorityOf(change) : 'backlog';
+    for (const state of [previous, current]) {
+      const name = state && workNameOf(state, fleetId);
+      if (name) controller.enqueue({ namespace, name }, priority);
+    }
+    if (previous && !sameJson(previous.status, current?.status)) onActivity();
+    if (current && ['Namespace', 'CustomResourceDefinition'].includes(object.kind)) {
+      for (const name of failing) controller.enqueue({ namespace, name }, 'new');
+      failing.clear();
+    }
+  }
+
+  clusters.subscribe(member.scope, ({ object, previous, current }) => {
+    if (object.metadata.name !== member.name || isReady(previous) === isReady(current)) return;
+    for (const work of works.list(namespace)) controller.enqueue(work.metadata, 'backlog');
+  });
+}

@@ -1,0 +1,32 @@
+import { randomUUID } from 'node:crypto';
+import { LABELS, SYSTEM_NAMESPACE } from '../api/keys.ts';
+import type { Client } from '../kube/client.ts';
+import { isConflict } from '../kube/errors.ts';
+import { ConfigMap } from '../kube/kinds.ts';
+import { typeMeta } from '../kube/object.ts';
+
+const RECORD = { namespace: SYSTEM_NAMESPACE, name: 'fleetkeel-fleet' };
+
+/** The id on all of this fleet's copies. Under a new id they would all be strangers, so only installing makes one. */
+export async function readFleetId(fleet: Client): Promise<string> {
+  const id = (await fleet.find(ConfigMap, RECORD))?.data?.id;
+  if (id) return id;
+  throw new Error(
+    `${fleet.name} has no fleet id in the ConfigMap ${RECORD.namespace}/${RECORD.name}. If it was deleted, ` +
+      `make it again with the key "id" set to the ${LABELS.fleet} label of any copy`,
+  );
+}
+
+export async function createFleetId(fleet: Client): Promise<void> {
+  if (await fleet.find(ConfigMap, RECORD)) return;
+  try {
+    await fleet.create<ConfigMap>({
+      ...typeMeta(ConfigMap),
+      metadata: RECORD,
+      immutable: true,
+      data: { id: randomUUID() },
+    });
+  } catch (error) {
+    if (!isConflict(error)) throw error;
+  }
+}

@@ -1,0 +1,63 @@
+import { isRecord, valueAt, without } from '../kube/json.ts';
+import { groupKind, type UntypedObject } from '../kube/object.ts';
+import { TerminalError } from '../runtime/errors.ts';
+
+// Set by an API server, or meaningful only in the cluster where they were set.
+const LOCAL_METADATA = [
+  'uid',
+  'resourceVersion',
+  'generation',
+  'generateName',
+  'creationTimestamp',
+  'deletionTimestamp',
+  'deletionGracePeriodSeconds',
+  'selfLink',
+  'managedFields',
+  'ownerReferences',
+  'finalizers',
+];
+
+/** An object without what belongs to the cluster that it came from. */
+export function portable(object: UntypedObject): UntypedObject {
+  return { ...without(object, ['status']), metadata: without(object.metadata, LOCAL_METADATA) };
+}
+
+/** Whether an entry of a Work names an object. The Work's schema cannot say so without slowing every write. */
+export function isManifest(entry: unknown): entry is UntypedObject {
+  const required = [valueAt(entry, 'apiVersion'), valueAt(entry, 'kind'), valueAt(entry, 'metadata', 'name')];
+  const namespace = valueAt(entry, 'metadata', 'namespace') ?? '';
+  return required.every((text) => typeof text === 'string' && text !== '') && typeof namespace === 'string';
+}
+
+/** An entry of a Work in the form in which the member will store it, so that the two can be compared. */
+export function readManifest(entry: unknown, ordinal: number): UntypedObject {
+  if (!isManifest(entry)) {
+    throw new TerminalError(
+      'InvalidManifest',
+      `manifests[${ordinal}] needs an apiVersion, a kind and a metadata.name`,
+    );
+  }
+  const manifest = portable(entry);
+  const { stringData, data } = manifest;
+  if (groupKind(manifest) !== 'Secret' || !isRecord(stringData)) return manifest;
+  const encoded = Object.entries(stringData).map(([key, text]) => {
+    if (typeof text === 'string') return [key, Buffer.from(text).toString('base64')] as const;
+    throw new TerminalError(
+      'InvalidManifest',
+      `manifests[${ordinal}].stringData.${key} must be a string; quote it`,
+    );
+  });
+  return {
+    ...without(manifest, ['stringData']),
+    data: { ...(isRecord(data) && data), ...Object.fromEntries(encoded) },
+  };
+}
+
+/** A server's complaint about a Secret may quote its values, and ours go into conditions, events and logs. */
+export function redact(message: string, entry: unknown): string {
+  const data = valueAt(entry, 'kind') === 'Secret' ? valueAt(entry, 'data') : undefined;
+  const values = Object.values(isRecord(data) ? data : {}).map(String);
+  return values
+    .filter((value) => value.length > 3)
+    .reduce((text, value) => text.replaceAll(value, '***'), message);
+}

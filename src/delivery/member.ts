@@ -1,0 +1,94 @@
+import { Cluster } from '../api/cluster/cluster.ts';
+import { CREDENTIALS_NAMESPACE } from '../api/keys.ts';
+import type { ClusterConfig } from '../kube/config.ts';
+import { ConfigError } from '../kube/errors.ts';
+import { sameJson } from '../kube/json.ts';
+import { Secret } from '../kube/kinds.ts';
+import { isBeingDeleted } from '../kube/object.ts';
+import { findCondition } from '../runtime/conditions.ts';
+import { Connection } from '../runtime/connection.ts';
+import { startLoop } from '../runtime/loop.ts';
+import type { Scope } from '../runtime/scope.ts';
+
+/** One member as the hub reaches it. It is replaced when its address or its credentials change. */
+export interface Member {
+  name: string;
+  /** Stops when the member leaves or is replaced. */
+  scope: Scope;
+  /** Throws `ConfigError` if the Cluster does not say how to reach it. */
+  connect(): Connection;
+}
+
+/** Undefined until the member has been probed. */
+export function isReady(cluster: Cluster | undefined): boolean | undefined {
+  if (!cluster || isBeingDeleted(cluster)) return false;
+  const condition = findCondition(cluster.status, 'Ready');
+  return condition && condition.status === 'True';
+}
+
+/** How to reach a member, or why that is not known. */
+export function memberConfig(
+  { metadata, spec }: Cluster,
+  secret: Secret | undefined,
+): ClusterConfig | string {
+  const read = (key: string): string | undefined =>
+    Buffer.from(secret?.data?.[key] ?? '', 'base64').toString() || undefined;
+  const token = read('token');
+  if (!spec.apiEndpoint || !token) {
+    const missing = spec.apiEndpoint ? 'a Secret with a token in spec.secretRef' : 'spec.apiEndpoint';
+    return `The Cluster ${metadata.name} lacks ${missing}; run "fleetkeel join ${metadata.name}" again`;
+  }
+  return {
+    name: metadata.name,
+    server: spec.apiEndpoint,
+    ca: read('caBundle'),
+    tlsServerName: read('tlsServerName'),
+    insecureSkipTlsVerify: spec.insecureSkipTLSVerification,
+    proxyUrl: spec.proxyURL || undefined,
+    proxyHeaders: spec.proxyHeader,
+    user: { token },
+  };
+}
+
+/** Calls `start` for each member. Each has its own connections, queues and workers, so none can delay another. */
+export function forEachMember(scope: Scope, fleet: Connection, start: (member: Member) => void): void {
+  const clusters = fleet.informer(Cluster);
+  const secrets = fleet.informer(Secret, { namespace: CREDENTIALS_NAMESPACE });
+  const usersOfSecret = clusters.index(({ spec }) => (spec.secretRef ? [spec.secretRef.name] : []));
+  const running = new Map<string, { scope: Scope; config: ClusterConfig | string }>();
+
+  const loop = startLoop(scope, {
+    name: 'connection',
+    waitFor: [clusters, secrets],
+    async reconcile(name) {
+      const cluster = clusters.get(name);
+      const secret = cluster?.spec.secretRef && secrets.get(cluster.spec.secretRef);
+      const config = cluster && !isBeingDeleted(cluster) ? memberConfig(cluster, secret) : undefined;
+      if (sameJson(config, running.get(name)?.config)) return;
+      await running.get(name)?.scope.stop();
+      running.delete(name);
+      if (config === undefined) return;
+      const member = createMember(name, scope.child(), config);
+      running.set(name, { scope: member.scope, config });
+      start(member);
+    },
+  });
+  clusters.subscribe(scope, ({ object }) => loop.enqueue(object.metadata.name));
+  secrets.subscribe(scope, ({ object }) => {
+    for (const cluster of usersOfSecret(object.metadata.name)) loop.enqueue(cluster.metadata.name);
+  });
+}
+
+function createMember(name: string, scope: Scope, config: ClusterConfig | string): Member {
+  let connection: Connection | undefined;
+  return {
+    name,
+    scope,
+    connect() {
+      if (typeof config === 'string') throw new ConfigError(config);
+      scope.signal.throwIfAborted();
+      connection ??= new Connection(scope, config, { critical: false });
+      return connection;
+    },
+  };
+}

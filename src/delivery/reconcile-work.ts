@@ -1,0 +1,134 @@
+import type { ManifestStatus, Work } from '../api/work/work.ts';
+import { isNotFound, messageOf, UnknownKindError } from '../kube/errors.ts';
+import { isBeingDeleted } from '../kube/object.ts';
+import type { ReconcileContext } from '../runtime/controller.ts';
+import { TerminalError } from '../runtime/errors.ts';
+import { readManifest, redact } from './manifest.ts';
+import { identityOf } from './names.ts';
+import { releaseCopy } from './retire.ts';
+import { retireWork } from './retire-work.ts';
+import { manifestStatusOf, refOfStatus, reportApplied, reportDispatching } from './work-status.ts';
+import type { Executor } from './execution.ts';
+
+interface Failure {
+  error: unknown;
+  message: string;
+}
+
+// A namespace or a CRD is usually a moment behind what needs it. This many retries take about 1.5 s.
+const QUIET_RETRIES = 5;
+
+/** Brings one member in line with one Work. Deletion wins over suspension. */
+export async function reconcileWork(
+  work: Work,
+  executor: Executor,
+  context: ReconcileContext<Work>,
+): Promise<void> {
+  const { status } = context;
+  if (isBeingDeleted(work)) return retireWork(work, executor, context);
+
+  reportDispatching(work, status, executor.events);
+  const ready = executor.isMemberReady();
+  if (work.spec.suspendDispatching) return ready ? observeCopies(executor, context) : undefined;
+  if (!ready) return ready === false ? reportUnready(work, executor, context) : undefined;
+
+  const firstTry = !status.condition('Applied') && context.failures === 0;
+  const { delivered, failures } = await applyManifests(work, executor, firstTry);
+  const kept = new Set(delivered.map(identityOfStatus));
+  const others = (status.value.manifestStatuses ?? []).filter((entry) => !kept.has(identityOfStatus(entry)));
+
+  if (failures.length > 0) {
+    // What failed may have been delivered before, so nothing counts as dropped until every manifest is in.
+    status.assign({ manifestStatuses: listOrNothing([...delivered, ...others.map(unknownHealth)]) });
+    return fail(work, executor, context, failures);
+  }
+  const owner = { fleetId: executor.copies.fleetId, work: work.metadata };
+  for (const dropped of others) await releaseCopy(executor.copies.client, refOfStatus(dropped), owner);
+  status.assign({ manifestStatuses: listOrNothing(delivered) });
+  reportApplied(work, status, executor.events, []);
+}
+
+/** Applies each manifest in turn, and goes on past those that fail. */
+async function applyManifests(
+  work: Work,
+  { applier, copies }: Executor,
+  firstTry: boolean,
+): Promise<{ delivered: ManifestStatus[]; failures: Failure[] }> {
+  const delivered: ManifestStatus[] = [];
+  const failures: Failure[] = [];
+  const seen = new Set<string>();
+  for (const [ordinal, entry] of (work.spec.workload?.manifests ?? []).entries()) {
+    try {
+      const manifest = readManifest(entry, ordinal);
+      const { namespaced, plural } = await copies.client.discovery.resolve(manifest);
+      const metadata = {
+        ...manifest.metadata,
+        namespace: namespaced ? manifest.metadata.namespace || 'default' : undefined,
+      };
+      const identity = identityOf({ ...manifest, ...metadata });
+      if (seen.has(identity))
+        throw new TerminalError(
+          'InvalidManifest',
+          `manifests[${ordinal}] repeats an earlier one; remove one of them`,
+        );
+      seen.add(identity);
+      delivered.push(
+        manifestStatusOf(await applier.apply({ ...manifest, metadata }, work, { firstTry }), ordinal, plural),
+      );
+    } catch (error) {
+      failures.push({ error, message: redact(messageOf(error), entry) });
+    }
+  }
+  return { delivered, failures };
+}
+
+function fail(work: Work, { events }: Executor, context: ReconcileContext<Work>, failures: Failure[]): never {
+  // Our own shutdown is no failure of the Work's.
+  context.signal.throwIfAborted();
+  const messages = failures.map(({ message }) => message);
+  const isEarly = context.failures < QUIET_RETRIES && failures.every(({ error }) => lacksPrerequisite(error));
+  if (!isEarly) reportApplied(work, context.status, events, messages);
+  const isTerminal = failures.every(({ error }) => error instanceof TerminalError);
+  throw isTerminal
+    ? new TerminalError('InvalidManifest', messages.join('; '))
+    : new Error(messages.join('; '));
+}
+
+function lacksPrerequisite(error: unknown): boolean {
+  return error instanceof UnknownKindError || isNotFound(error);
+}
+
+/** A Work that was applied stays so, or every outage would rewrite them all. The member's return brings it back here. */
+function reportUnready(work: Work, { copies, events }: Executor, { status }: ReconcileContext<Work>): void {
+  if (status.condition('Applied')?.observedGeneration === work.metadata.generation) return;
+  const problem = `${copies.member.name} is not ready; this will be applied when it is`;
+  reportApplied(
+    work,
+    status,
+    events,
+    (work.spec.workload?.manifests ?? []).map(() => problem),
+  );
+}
+
+/** A suspended Work writes nothing to its member, and still reports how its copies fare. */
+async function observeCopies({ copies }: Executor, { status }: ReconcileContext<Work>): Promise<void> {
+  const observed = (status.value.manifestStatuses ?? []).map(async (entry) => {
+    const copy = await copies.cached(refOfStatus(entry));
+    return copy
+      ? manifestStatusOf(copy, entry.identifier.ordinal, entry.identifier.resource)
+      : unknownHealth(entry);
+  });
+  status.assign({ manifestStatuses: listOrNothing(await Promise.all(observed)) });
+}
+
+function identityOfStatus(entry: ManifestStatus): string {
+  return identityOf(refOfStatus(entry));
+}
+
+function unknownHealth({ identifier }: ManifestStatus): ManifestStatus {
+  return { identifier, health: 'Unknown' };
+}
+
+function listOrNothing<T>(list: T[]): T[] | undefined {
+  return list.length > 0 ? list : undefined;
+}

@@ -1,0 +1,67 @@
+import { ANNOTATIONS } from '../api/keys.ts';
+import type { Work } from '../api/work/work.ts';
+import { messageOf } from '../kube/errors.ts';
+import { keyOf } from '../kube/object.ts';
+import type { ReconcileContext } from '../runtime/controller.ts';
+import type { Executor } from './execution.ts';
+import { isManifest } from './manifest.ts';
+import { identityOf, refOf, templateOf, type ObjectRef } from './names.ts';
+import { deleteCopy, releaseCopy } from './retire.ts';
+import { refOfStatus } from './work-status.ts';
+
+const UNREADY_RECHECK_MS = 60_000;
+
+/** Does to a deleted Work's copies what its deletion means, which may be nothing. Returning lets the Work go. */
+export async function retireWork(
+  work: Work,
+  executor: Executor,
+  context: ReconcileContext<Work>,
+): Promise<void> {
+  if (!(await isMeantToRemove(work, executor))) return;
+  if (!executor.isMemberReady()) return context.requeueAfter(UNREADY_RECHECK_MS);
+
+  const { client, fleetId, member } = executor.copies;
+  const owner = { fleetId, work: work.metadata };
+  try {
+    for (const ref of removalOrder(work)) {
+      if (work.spec.preserveResourcesOnDeletion) await releaseCopy(client, ref, owner);
+      else {
+        const reason = await deleteCopy(client, ref, owner);
+        if (reason)
+          executor.events.normal(
+            work,
+            'CopyKept',
+            `${ref.kind} ${keyOf(ref)} stays on ${member.name}: ${reason}`,
+          );
+      }
+    }
+    // Whatever is still ours now was dropped from the Work before it was deleted.
+    const listed = new Set(removalOrder(work).map(identityOf));
+    const dropped = (context.status.value.manifestStatuses ?? [])
+      .map(refOfStatus)
+      .filter((ref) => !listed.has(identityOf(ref)));
+    for (const ref of dropped) await releaseCopy(client, ref, owner);
+  } catch (error) {
+    if (!context.signal.aborted) executor.events.warning(work, 'CleanupWorkFailed', messageOf(error));
+    throw error;
+  }
+}
+
+/**
+ * A hub-made Work removes its copy only if the removal gate let it through. A hand-written one always does,
+ * unless it is merely being swept up with its namespace.
+ */
+async function isMeantToRemove(work: Work, executor: Executor): Promise<boolean> {
+  if (templateOf(work)) return work.metadata.annotations?.[ANNOTATIONS.removal] !== undefined;
+  return !(await executor.isNamespaceTerminating());
+}
+
+/** Namespaces and CRDs go last, when what this Work put into them is gone. */
+function removalOrder(work: Work): ObjectRef[] {
+  const refs = (work.spec.workload?.manifests ?? []).filter(isManifest).map(refOf);
+  return refs.toReversed().toSorted((left, right) => rank(left) - rank(right));
+}
+
+function rank({ kind }: ObjectRef): number {
+  return ['CustomResourceDefinition', 'Namespace'].indexOf(kind);
+}

@@ -1,0 +1,74 @@
+import { ANNOTATIONS, FINALIZERS } from '../api/keys.ts';
+import { Work } from '../api/work/work.ts';
+import type { Client } from '../kube/client.ts';
+import { sameJson, without } from '../kube/json.ts';
+import { isBeingDeleted, typeMeta, type UntypedObject } from '../kube/object.ts';
+import { executionNamespace, formatTemplateRef, uniqueName, type TemplateRef } from './names.ts';
+
+/** One object for one member. */
+export interface Delivery {
+  member: string;
+  template: TemplateRef;
+  manifest: UntypedObject;
+  preserve: boolean;
+  /** Only keys of `HUB_ANNOTATIONS`. */
+  annotations: Record<string, string>;
+}
+
+// The annotations that the hub decides. It leaves a Work's others alone, and `suspendDispatching` too.
+const HUB_ANNOTATIONS = [
+  ANNOTATIONS.template,
+  ANNOTATIONS.removal,
+  ANNOTATIONS.conflictResolution,
+  ANNOTATIONS.policyName,
+  ANNOTATIONS.policyNamespace,
+  ANNOTATIONS.clusterPolicyName,
+];
+
+/** The Work for a delivery. It has no owner reference, so that garbage collection can never remove a copy. */
+export function workFor({ member, template, manifest, preserve, annotations }: Delivery): Work {
+  return {
+    ...typeMeta(Work),
+    metadata: {
+      namespace: executionNamespace(member),
+      name: uniqueName(template),
+      annotations: { ...annotations, [ANNOTATIONS.template]: formatTemplateRef(template) },
+      finalizers: [FINALIZERS.work],
+    },
+    spec: { workload: { manifests: [manifest] }, preserveResourcesOnDeletion: preserve || undefined },
+  };
+}
+
+/** Whether a stored Work says what it should. */
+export function isUpToDate(stored: Work, desired: Work): boolean {
+  return !isBeingDeleted(stored) && sameJson(hubsPart(stored, stored), hubsPart(desired, stored));
+}
+
+/** Writes a Work, if it differs from the stored one. */
+export async function writeWork(fleet: Client, desired: Work, stored: Work | undefined): Promise<void> {
+  if (!stored) {
+    await fleet.create(desired);
+  } else if (isBeingDeleted(stored)) {
+    // It cannot be brought back, and is made again once it is gone. Without its mark it leaves the copy in place.
+    if (stored.metadata.annotations?.[ANNOTATIONS.removal] === undefined) return;
+    await fleet.patch(Work, stored.metadata, { metadata: { annotations: { [ANNOTATIONS.removal]: null } } });
+  } else if (!isUpToDate(stored, desired)) {
+    const { spec, annotations } = hubsPart(desired, stored);
+    // A merge patch would drop nulls inside the manifest, and a version check would trip over status writes.
+    await fleet.patch(Work, stored.metadata, [
+      { op: 'test', path: '/metadata/generation', value: stored.metadata.generation },
+      { op: 'add', path: '/metadata/annotations', value: annotations },
+      { op: 'replace', path: '/spec', value: spec },
+    ]);
+  }
+}
+
+function hubsPart(source: Work, stored: Work): { spec: Work['spec']; annotations: Record<string, string> } {
+  return {
+    spec: { ...source.spec, suspendDispatching: stored.spec.suspendDispatching },
+    annotations: {
+      ...without(stored.metadata.annotations ?? {}, HUB_ANNOTATIONS),
+      ...source.metadata.annotations,
+    },
+  };
+}
