@@ -1,0 +1,121 @@
+import { Cluster } from '../api/cluster/cluster.ts';
+import { CREDENTIALS_NAMESPACE, FINALIZERS } from '../api/keys.ts';
+import { readFleetId } from '../delivery/fleet-id.ts';
+import { Client } from '../kube/client.ts';
+import type { ClusterConfig } from '../kube/config.ts';
+import { isConflict } from '../kube/errors.ts';
+import { Secret } from '../kube/kinds.ts';
+import { isBeingDeleted, typeMeta } from '../kube/object.ts';
+import { ownedBy } from '../runtime/owners.ts';
+import { accountName, grantAccess, revokeAccess } from './access.ts';
+import { clusterIdOf } from './survey.ts';
+import { earlierTwin } from './twins.ts';
+
+const FIELD_MANAGER = 'fleetkeel-join';
+
+/**
+ * Makes a cluster a member. The given credentials are used only here: the hub gets an account of its own.
+ * For a cluster that is already this member, it brings the address and the account up to date.
+ */
+export async function join(
+  fleet: Client,
+  name: string,
+  config: ClusterConfig,
+  signal?: AbortSignal,
+): Promise<'joined' | 'refreshed'> {
+  const cluster = new Client(config, { fieldManager: FIELD_MANAGER });
+  try {
+    const [fleetId, id, fleetsOwnId] = await Promise.all([
+      readFleetId(fleet),
+      clusterIdOf(cluster),
+      clusterIdOf(fleet),
+    ]);
+    if (id === fleetsOwnId)
+      throw new Error(`${cluster.name} is the fleet API itself; choose a cluster with --cluster-context`);
+    const record = recordFor(name, id, config);
+    const existing = findExisting(record, (await fleet.list(Cluster)).items);
+    // So that a bad name is refused before the cluster is changed.
+    if (!existing) await fleet.create(record, { dryRun: true });
+
+    const account = accountName(name, fleetId);
+    const token = await grantAccess(cluster, account, signal);
+    const stored = existing
+      ? await refresh(fleet, record)
+      : await claim(fleet, record, () => revokeAccess(cluster, account));
+    await fleet.apply(credentialsFor(stored, token, config), { fieldManager: FIELD_MANAGER, force: true });
+    return existing ? 'refreshed' : 'joined';
+  } finally {
+    cluster.close();
+  }
+}
+
+function findExisting(
+  { metadata: { name }, spec: { id } }: Cluster,
+  members: Cluster[],
+): Cluster | undefined {
+  const twin = members.find((member) => member.spec.id === id && member.metadata.name !== name);
+  if (twin)
+    throw new Error(`That cluster is already the member ${twin.metadata.name}; a cluster can join only once`);
+  const existing = members.find((member) => member.metadata.name === name);
+  if (existing && isBeingDeleted(existing))
+    throw new Error(`The member ${name} is still leaving; try again when it has left`);
+  if (existing && existing.spec.id !== id)
+    throw new Error(`The name ${name} belongs to another cluster; choose another, or unjoin that one`);
+  return existing;
+}
+
+function recordFor(name: string, id: string | undefined, config: ClusterConfig): Cluster {
+  return {
+    ...typeMeta(Cluster),
+    metadata: { name, finalizers: [FINALIZERS.cluster] },
+    spec: {
+      id,
+      syncMode: 'Push',
+      apiEndpoint: config.server,
+      secretRef: { namespace: CREDENTIALS_NAMESPACE, name },
+      insecureSkipTLSVerification: config.insecureSkipTlsVerify || undefined,
+      proxyURL: config.proxyUrl,
+    },
+  };
+}
+
+/** Creates the record, and looks again: another join may have passed the same checks at the same moment. */
+async function claim(fleet: Client, record: Cluster, undo: () => Promise<void>): Promise<Cluster> {
+  try {
+    const stored = await fleet.create(record, { fieldManager: FIELD_MANAGER });
+    const { items } = await fleet.list(Cluster);
+    if (!earlierTwin(stored, items)) return stored;
+    await fleet.delete(Cluster, stored.metadata, { preconditions: { uid: stored.metadata.uid } });
+  } catch (error) {
+    if (!isConflict(error)) throw error;
+    const winner = await fleet.get(Cluster, record.metadata);
+    if (winner.spec.id === record.spec.id) return winner;
+  }
+  await undo();
+  throw new Error(
+    `Another join took this cluster or the name ${record.metadata.name} at the same moment; see "fleetkeel status"`,
+  );
+}
+
+function refresh(fleet: Client, { metadata, spec }: Cluster): Promise<Cluster> {
+  const cleared = {
+    insecureSkipTLSVerification: spec.insecureSkipTLSVerification ?? null,
+    proxyURL: spec.proxyURL ?? null,
+  };
+  return fleet.patch(Cluster, metadata, { spec: { ...spec, ...cleared } }, { fieldManager: FIELD_MANAGER });
+}
+
+function credentialsFor(cluster: Cluster, token: string, { ca, tlsServerName }: ClusterConfig): Secret {
+  const values = Object.entries({ token, caBundle: ca, tlsServerName });
+  return {
+    ...typeMeta(Secret),
+    metadata: {
+      namespace: CREDENTIALS_NAMESPACE,
+      name: cluster.metadata.name,
+      ownerReferences: ownedBy(cluster),
+    },
+    data: Object.fromEntries(
+      values.flatMap(([key, text]) => (text ? [[key, Buffer.from(text).toString('base64')]] : [])),
+    ),
+  };
+}

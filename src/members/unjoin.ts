@@ -1,0 +1,43 @@
+import { Cluster } from '../api/cluster/cluster.ts';
+import { readFleetId } from '../delivery/fleet-id.ts';
+import { memberConfig } from '../delivery/member.ts';
+import { Client } from '../kube/client.ts';
+import { poll } from '../kube/clock.ts';
+import { messageOf } from '../kube/errors.ts';
+import { Secret } from '../kube/kinds.ts';
+import { accountName, revokeAccess } from './access.ts';
+
+const LEAVE_LIMIT_MS = 120_000;
+
+/** Takes a member out of the fleet and leaves its workloads running. Returns a warning if its account is left there. */
+export async function unjoin(fleet: Client, name: string, signal?: AbortSignal): Promise<string | undefined> {
+  const cluster = await fleet.find(Cluster, { name });
+  if (!cluster) throw new Error(`There is no member ${name}; "fleetkeel status" lists them`);
+  const account = accountName(name, await readFleetId(fleet));
+  const secret = cluster.spec.secretRef && (await fleet.find(Secret, cluster.spec.secretRef));
+
+  await fleet.delete(Cluster, { name }, { preconditions: { uid: cluster.metadata.uid } });
+  const problem = await revoke(memberConfig(cluster, secret), account).catch(messageOf);
+  const hasLeft = async (): Promise<boolean> =>
+    (await fleet.find(Cluster, { name }))?.metadata.uid !== cluster.metadata.uid;
+  if (!(await poll(hasLeft, { timeoutMs: LEAVE_LIMIT_MS, signal }))) {
+    throw new Error(
+      `${name} has not left after ${LEAVE_LIMIT_MS / 1000} s. The hub will finish that; check that it runs`,
+    );
+  }
+  return (
+    problem &&
+    `The hub's account may still be on ${name} (${problem}). Run there: kubectl delete clusterrolebinding ${account}`
+  );
+}
+
+async function revoke(config: ReturnType<typeof memberConfig>, account: string): Promise<string | undefined> {
+  if (typeof config === 'string') return 'its credentials are gone';
+  const member = new Client(config);
+  try {
+    await revokeAccess(member, account);
+    return undefined;
+  } finally {
+    member.close();
+  }
+}
