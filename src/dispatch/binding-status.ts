@@ -1,0 +1,69 @@
+import type { Binding } from '../api/work/binding.ts';
+import type { NewCondition } from '../runtime/conditions.ts';
+import type { Events } from '../runtime/events.ts';
+import type { StatusDraft } from '../runtime/status.ts';
+import type { Plan } from './plan.ts';
+import type { Report } from './reports.ts';
+
+/** Drafts a binding's status. Failures and recoveries are also events on the template, where its author looks. */
+export function draftBindingStatus(
+  binding: Binding,
+  plan: Plan,
+  reports: Report[],
+  status: StatusDraft<Binding>,
+  events: Events,
+): void {
+  const scheduled = scheduledCondition(plan);
+  const isWaiting = reports.some(({ pending }) => pending);
+  // Good news waits until every member has answered, so that one write carries it all.
+  if (isWaiting && scheduled.status === 'True' && status.condition('Scheduled')?.status !== 'False') return;
+
+  const announce = (condition: NewCondition, step: string, detail = condition.message): void => {
+    const before = status.set(condition);
+    if (condition.status === (before?.status ?? 'True')) return;
+    if (condition.status === 'True') events.normal(plan.template, `${step}Succeed`, detail);
+    else events.warning(plan.template, `${step}Failed`, detail);
+  };
+  announce(scheduled, 'ScheduleBinding');
+  status.assign({ schedulerObservedGeneration: binding.metadata.generation });
+  if (isWaiting) return;
+
+  status.assign({ aggregatedStatus: reports.map(({ pending: _pending, ...report }) => report) });
+  const failed = reports.find(({ applied }) => !applied);
+  if (reports.length === 0) status.remove('FullyApplied');
+  else
+    announce(
+      failed ? NOT_FULLY_APPLIED : FULLY_APPLIED,
+      'Sync',
+      failed && `${failed.clusterName}: ${failed.appliedMessage}`,
+    );
+}
+
+const FULLY_APPLIED: NewCondition = {
+  type: 'FullyApplied',
+  status: 'True',
+  reason: 'FullyAppliedSuccess',
+  message: 'All works have been successfully applied',
+};
+
+const NOT_FULLY_APPLIED: NewCondition = {
+  type: 'FullyApplied',
+  status: 'False',
+  reason: 'FullyAppliedFailed',
+  message: 'Failed to apply all works, see status.aggregatedStatus for details',
+};
+
+function scheduledCondition({ placedBy, problem }: Plan): NewCondition {
+  if (placedBy === 'nothing') {
+    const message =
+      'No policy selects this template any more. Its copies keep running, and edits do not reach them';
+    return { type: 'Scheduled', status: 'False', reason: 'NoPolicy', message };
+  }
+  if (problem) return { type: 'Scheduled', status: 'False', reason: 'NoClusterFit', message: problem };
+  return {
+    type: 'Scheduled',
+    status: 'True',
+    reason: 'Success',
+    message: 'Binding has been scheduled successfully.',
+  };
+}

@@ -1,0 +1,98 @@
+import { ANNOTATIONS } from '../api/keys.ts';
+import type { Policy } from '../api/policy/propagation-policy.ts';
+import { ClusterResourceBinding, ResourceBinding, type Binding, type Target } from '../api/work/binding.ts';
+import { identityOf, refOf, uniqueName, type ObjectRef } from '../delivery/names.ts';
+import type { Client } from '../kube/client.ts';
+import { sameJson, without } from '../kube/json.ts';
+import { typeMeta, type UntypedObject } from '../kube/object.ts';
+import type { Connection } from '../runtime/connection.ts';
+import type { Change, Informer } from '../runtime/informer.ts';
+import { ownedBy } from '../runtime/owners.ts';
+import type { Scope } from '../runtime/scope.ts';
+import { StatusWriter, type StatusDraft } from '../runtime/status.ts';
+import { claimAnnotations } from './match.ts';
+import { replicasOf } from './replicas.ts';
+
+const CLAIM = [ANNOTATIONS.policyName, ANNOTATIONS.policyNamespace, ANNOTATIONS.clusterPolicyName];
+const VALID_NAME = /^[a-z\d]([a-z\d-]*[a-z\d])?(\.[a-z\d]([a-z\d-]*[a-z\d])?)*$/;
+
+const byTemplate = ({ spec }: Binding): string[] => [identityOf(spec.resource)];
+
+export function bindingInformers(
+  fleet: Connection,
+): [namespaced: Informer<Binding>, cluster: Informer<Binding>] {
+  return [fleet.informer(ResourceBinding), fleet.informer(ClusterResourceBinding)];
+}
+
+/** The bindings of both scopes, found by their template. */
+export class Bindings {
+  readonly informers: ReturnType<typeof bindingInformers>;
+  readonly #client: Client;
+  readonly #statuses: Map<string, StatusWriter<Binding>>;
+
+  /** `onChange` hears of every change but our own status writes. */
+  constructor(scope: Scope, fleet: Connection, onChange: (change: Change<Binding>) => void) {
+    this.#client = fleet.client;
+    this.informers = bindingInformers(fleet);
+    const outdated = (object: Binding): void =>
+      onChange({ object, previous: object, current: object, initial: false });
+    this.#statuses = new Map(
+      this.informers.map((informer) => {
+        const statuses = new StatusWriter(scope, 'binding', fleet.client, informer, outdated);
+        informer.subscribe(scope, (change) => (statuses.wrote(change) ? undefined : onChange(change)));
+        return [informer.kind.kind, statuses];
+      }),
+    );
+  }
+
+  of(identity: string): Binding | undefined {
+    return this.informers.flatMap((informer) => informer.index(byTemplate)(identity))[0];
+  }
+
+  /** Records a placement, if it differs from the stored one, and gives the binding as it then is. */
+  async write(
+    template: UntypedObject,
+    policy: Policy,
+    targets: Target[],
+    stored: Binding | undefined,
+  ): Promise<Binding> {
+    const { placement, conflictResolution, preserveResourcesOnDeletion } = policy.spec;
+    const resource = { ...refOf(template), uid: template.metadata.uid };
+    const informer = this.informers[resource.namespace ? 0 : 1];
+    const desired = {
+      ...typeMeta(informer.kind),
+      ...stored,
+      metadata: {
+        ...(stored?.metadata ?? { name: nameFor(resource, informer), namespace: resource.namespace }),
+        annotations: { ...without(stored?.metadata.annotations ?? {}, CLAIM), ...claimAnnotations(policy) },
+        ownerReferences: ownedBy(template),
+      },
+      spec: {
+        resource,
+        replicas: replicasOf(template),
+        clusters: targets,
+        placement,
+        conflictResolution,
+        preserveResourcesOnDeletion,
+      },
+    };
+    if (!stored) return this.#client.create(desired);
+    return sameJson(stored, desired) ? stored : this.#client.update(desired);
+  }
+
+  async updateStatus(binding: Binding, change: (status: StatusDraft<Binding>) => void): Promise<void> {
+    await this.#statuses.get(binding.kind)?.update(binding, change);
+  }
+
+  async delete(binding: Binding): Promise<void> {
+    await this.#client.delete(binding, binding.metadata, { preconditions: { uid: binding.metadata.uid } });
+  }
+}
+
+/** `web-deployment`, as upstream names it, unless that is no valid name or is another template's. */
+function nameFor(template: ObjectRef, bindings: Informer<Binding>): string {
+  const name = `${template.name}-${template.kind}`.toLowerCase().replaceAll(':', '.');
+  const isFree =
+    name.length <= 253 && VALID_NAME.test(name) && !bindings.get({ name, namespace: template.namespace });
+  return isFree ? name : uniqueName(template);
+}

@@ -1,0 +1,74 @@
+import { ANNOTATIONS } from '../api/keys.ts';
+import type { Policy, ResourceSelector } from '../api/policy/propagation-policy.ts';
+import { compareText } from '../kube/json.ts';
+import { isBeingDeleted, keyOf, type KubeObject, type ObjectName } from '../kube/object.ts';
+import { matchesLabels } from '../kube/selectors.ts';
+
+/** A template and the policy that places it. */
+export interface Match<T> {
+  template: T;
+  policy: Policy;
+}
+
+const NO_MATCH = 0;
+const BY_KIND = 1;
+const BY_LABELS = 2;
+const BY_NAME = 3;
+
+/**
+ * The policy for a template, given as it reads at each watched version. The policy that has it keeps it for as long
+ * as it matches. Otherwise a PropagationPolicy beats a cluster one, then the closer selector wins, then the first name.
+ */
+export function choosePolicy<T extends KubeObject>(
+  versions: T[],
+  policies: Policy[],
+  claim: ObjectName | undefined,
+): Match<T> | undefined {
+  const matches = versions
+    .flatMap((template) =>
+      policies.map((policy) => ({ template, policy, closeness: closenessOf(policy, template) })),
+    )
+    .filter(({ closeness }) => closeness !== NO_MATCH);
+  const hasClaim = ({ metadata }: Policy): number =>
+    Number(claim !== undefined && keyOf(metadata) === keyOf(claim));
+  const [best] = matches.toSorted(
+    (left, right) =>
+      hasClaim(right.policy) - hasClaim(left.policy) ||
+      Number(isNamespaced(right.policy)) - Number(isNamespaced(left.policy)) ||
+      right.closeness - left.closeness ||
+      compareText(left.policy.metadata.name, right.policy.metadata.name) ||
+      compareText(left.template.apiVersion, right.template.apiVersion),
+  );
+  return best && { template: best.template, policy: best.policy };
+}
+
+/** The annotations that record a policy's claim. They go on the binding and the Works, never on the template. */
+export function claimAnnotations({ metadata: { name, namespace } }: Policy): Record<string, string> {
+  return namespace
+    ? { [ANNOTATIONS.policyNamespace]: namespace, [ANNOTATIONS.policyName]: name }
+    : { [ANNOTATIONS.clusterPolicyName]: name };
+}
+
+export function claimOf(object: KubeObject | undefined): ObjectName | undefined {
+  const annotations = object?.metadata.annotations ?? {};
+  const name = annotations[ANNOTATIONS.policyName] ?? annotations[ANNOTATIONS.clusterPolicyName];
+  return name === undefined ? undefined : { name, namespace: annotations[ANNOTATIONS.policyNamespace] };
+}
+
+function isNamespaced(policy: Policy): boolean {
+  return policy.metadata.namespace !== undefined;
+}
+
+function closenessOf(policy: Policy, template: KubeObject): number {
+  if (isBeingDeleted(policy)) return NO_MATCH;
+  if (isNamespaced(policy) && policy.metadata.namespace !== template.metadata.namespace) return NO_MATCH;
+  return Math.max(...policy.spec.resourceSelectors.map((selector) => selects(selector, template)));
+}
+
+function selects(selector: ResourceSelector, { apiVersion, kind, metadata }: KubeObject): number {
+  if (selector.apiVersion !== apiVersion || selector.kind !== kind) return NO_MATCH;
+  if (selector.namespace && selector.namespace !== metadata.namespace) return NO_MATCH;
+  if (selector.name) return selector.name === metadata.name ? BY_NAME : NO_MATCH;
+  if (!selector.labelSelector) return BY_KIND;
+  return matchesLabels(selector.labelSelector, metadata.labels) ? BY_LABELS : NO_MATCH;
+}

@@ -1,0 +1,110 @@
+import type * as batch from 'kubernetes-types/batch/v1.js';
+import type { ServicePort } from 'kubernetes-types/core/v1.js';
+import { portable } from '../delivery/manifest.ts';
+import { valueAt, without } from '../kube/json.ts';
+import type { Secret, Service } from '../kube/kinds.ts';
+import { groupKind, type Typed, type UntypedObject } from '../kube/object.ts';
+import { withoutManagedFields } from '../runtime/informer.ts';
+
+type Job = Typed<batch.Job>;
+
+const LOCAL_ANNOTATIONS = [
+  'kubectl.kubernetes.io/last-applied-configuration',
+  'deployment.kubernetes.io/revision',
+  'deployment.kubernetes.io/revision-history',
+  // The API server raises it by itself, in each cluster.
+  'deprecated.daemonset.template.generation',
+  'kubernetes.io/service-account.uid',
+  'volume.kubernetes.io/selected-node',
+];
+const SERVICE_ALLOCATIONS = [
+  'clusterIP',
+  'clusterIPs',
+  'ipFamilies',
+  'ipFamilyPolicy',
+  'healthCheckNodePort',
+];
+const JOB_LABELS = [
+  'controller-uid',
+  'batch.kubernetes.io/controller-uid',
+  'job-name',
+  'batch.kubernetes.io/job-name',
+];
+
+/** What the cache keeps of a template. Only a Service needs its managedFields, to tell chosen from allocated. */
+export function forCache(template: UntypedObject): UntypedObject {
+  return groupKind(template) === 'Service' ? template : withoutManagedFields(template);
+}
+
+/** A template without what the fleet API added to it, which each member must make for itself. */
+export function render(template: UntypedObject): UntypedObject {
+  const manifest = portable(withoutAllocations(template));
+  const { labels, annotations } = manifest.metadata;
+  const metadata = {
+    ...manifest.metadata,
+    labels: omitting(labels, []),
+    annotations: omitting(annotations, LOCAL_ANNOTATIONS),
+  };
+  return { ...manifest, metadata };
+}
+
+function withoutAllocations(template: UntypedObject): UntypedObject {
+  switch (groupKind(template)) {
+    case 'Service':
+      return serviceAsWritten(template);
+    case 'Job.batch':
+      return jobAsWritten(template);
+    case 'Secret':
+      return (template as Secret).type === 'kubernetes.io/service-account-token'
+        ? without(template, ['data'])
+        : template;
+    case 'Namespace':
+      return without(template, ['spec']);
+    case 'ClusterRole.rbac.authorization.k8s.io':
+      return template.aggregationRule ? without(template, ['rules']) : template;
+    default:
+      return template;
+  }
+}
+
+/** Addresses and ports are allocated after ownership is recorded, so those that no manager owns were not chosen. */
+function serviceAsWritten(service: Service): UntypedObject {
+  const isChosen = (...path: string[]): boolean =>
+    (service.metadata.managedFields ?? []).some(
+      ({ fieldsV1 }) => valueAt(fieldsV1, 'f:spec', ...path) !== undefined,
+    );
+  const hasChosenNodePort = ({ port, protocol }: ServicePort): boolean =>
+    isChosen('f:ports', `k:${JSON.stringify({ port, protocol })}`, 'f:nodePort');
+
+  const { spec = {} } = service;
+  const allocated = SERVICE_ALLOCATIONS.filter(
+    (field) => !isChosen(`f:${field}`) && valueAt(spec, field) !== 'None',
+  );
+  const ports = spec.ports?.map((port) => (hasChosenNodePort(port) ? port : without(port, ['nodePort'])));
+  return { ...service, spec: { ...without(spec, allocated), ports } };
+}
+
+/** A member that deleted its finished Job would get it again, and run it again; so the time to live stays here. */
+function jobAsWritten(job: Job): UntypedObject {
+  if (!job.spec) return { ...job };
+  const spec = without(job.spec, ['ttlSecondsAfterFinished']);
+  if (spec.manualSelector) return { ...job, spec };
+  const podMetadata = {
+    ...spec.template.metadata,
+    labels: omitting(spec.template.metadata?.labels, JOB_LABELS),
+  };
+  return {
+    ...job,
+    metadata: { ...job.metadata, labels: omitting(job.metadata.labels, JOB_LABELS) },
+    spec: { ...without(spec, ['selector']), template: { ...spec.template, metadata: podMetadata } },
+  };
+}
+
+/** Undefined if nothing is left, so that the revision does not depend on whether something was dropped. */
+function omitting(
+  map: Record<string, string> | undefined,
+  keys: string[],
+): Record<string, string> | undefined {
+  const rest = without(map ?? {}, keys);
+  return Object.keys(rest).length > 0 ? rest : undefined;
+}

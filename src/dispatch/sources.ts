@@ -1,0 +1,112 @@
+import { identityOf, parseIdentity, refOf } from '../delivery/names.ts';
+import { isNotFound, messageOf, UnknownKindError } from '../kube/errors.ts';
+import { groupKind, type Kind, type KubeObject, type UntypedObject } from '../kube/object.ts';
+import type { Connection } from '../runtime/connection.ts';
+import { priorityOf } from '../runtime/controller.ts';
+import { Informer } from '../runtime/informer.ts';
+import type { Priority } from '../runtime/queue.ts';
+import type { Scope } from '../runtime/scope.ts';
+import { StatusWriter, type StatusDraft } from '../runtime/status.ts';
+import { forCache } from './render.ts';
+import { isTemplateKind } from './templates.ts';
+
+interface Source {
+  scope: Scope;
+  informer: Informer<UntypedObject>;
+  statuses: StatusWriter<UntypedObject>;
+}
+
+const STALL_LIMIT_MS = 60_000;
+
+/** The templates on the fleet API. Only kinds that a policy names, or that were dispatched before, are watched. */
+export class Sources {
+  readonly #scope: Scope;
+  readonly #fleet: Connection;
+  readonly #enqueue: (identity: string, priority: Priority) => void;
+  /** By group and kind, then by apiVersion. */
+  readonly #sources = new Map<string, Map<string, Source>>();
+
+  constructor(scope: Scope, fleet: Connection, enqueue: (identity: string, priority: Priority) => void) {
+    this.#scope = scope;
+    this.#fleet = fleet;
+    this.#enqueue = enqueue;
+    fleet.client.onWrite((object) => this.#sourceOf(object)?.informer.record(object as UntypedObject));
+  }
+
+  /** Starts to watch a kind. What is found is queued at this priority; a kind that is not served yet is waited for. */
+  watch(kind: Kind<KubeObject>, priority: Priority): void {
+    if (this.#sourceOf(kind) || !isTemplateKind(kind)) return;
+    const scope = this.#scope.child();
+    const { client } = this.#fleet;
+    const informer = new Informer(scope, client, kind as Kind, { transform: forCache });
+    const statuses = new StatusWriter(scope, 'template', client, informer, (template) =>
+      this.#enqueue(identityOf(refOf(template)), 'backlog'),
+    );
+    informer.subscribe(scope, (change) => {
+      if (!statuses.wrote(change))
+        this.#enqueue(identityOf(refOf(change.object)), change.initial ? priority : priorityOf(change));
+    });
+    scope.check('live', () => {
+      const { failure } = informer;
+      if (!failure || isUnserved(informer) || scope.services.clock.now() - failure.since < STALL_LIMIT_MS)
+        return undefined;
+      return `The watch of ${kind.kind} on ${client.name} has stalled: ${messageOf(failure.error)}`;
+    });
+    const versions = this.#sources.get(groupKind(kind)) ?? new Map<string, Source>();
+    this.#sources.set(groupKind(kind), versions.set(kind.apiVersion, { scope, informer, statuses }));
+  }
+
+  /** Stops watching all but these kinds. */
+  async keepOnly(kinds: Kind<KubeObject>[]): Promise<void> {
+    const needed = new Set(kinds.map((kind) => this.#sourceOf(kind)));
+    for (const source of this.#all().filter((candidate) => !needed.has(candidate))) {
+      const { kind } = source.informer;
+      this.#sources.get(groupKind(kind))?.delete(kind.apiVersion);
+      await source.scope.stop();
+    }
+  }
+
+  /** A template as it reads at each watched version. None does not mean that it is gone. */
+  async read(identity: string): Promise<UntypedObject[]> {
+    const at = parseIdentity(identity);
+    const informers = [...(this.#sources.get(at.groupKind)?.values() ?? [])].map(({ informer }) => informer);
+    await Promise.allSettled(
+      informers.filter(({ hasSynced }) => !hasSynced).map((informer) => informer.ready()),
+    );
+    return informers.flatMap((informer) => (isUnserved(informer) ? [] : (informer.get(at) ?? [])));
+  }
+
+  /** The identities of the templates of one kind, or of all. */
+  identities(kind?: Kind<KubeObject>, namespace?: string): string[] {
+    const sources = kind ? [this.#sourceOf(kind) ?? []].flat() : this.#all();
+    return sources.flatMap(({ informer }) =>
+      informer.list(namespace).map((template) => identityOf(refOf(template))),
+    );
+  }
+
+  /** Templates that are still cached although their kind is no longer served, so that no watch will report them gone. */
+  stranded(): string[] {
+    return this.#all().flatMap(({ informer }) =>
+      isUnserved(informer) ? this.identities(informer.kind) : [],
+    );
+  }
+
+  async updateStatus(
+    template: UntypedObject,
+    change: (status: StatusDraft<UntypedObject>) => void,
+  ): Promise<void> {
+    await this.#sourceOf(template)?.statuses.update(template, change);
+  }
+
+  #sourceOf(kind: Kind<KubeObject>): Source | undefined {
+    return this.#sources.get(groupKind(kind))?.get(kind.apiVersion);
+  }
+
+  #all(): Source[] {
+    return [...this.#sources.values()].flatMap((versions) => [...versions.values()]);
+  }
+}
+
+function isUnserved({ failure }: Informer<UntypedObject>): boolean {
+  return failure?.error instanceof UnknownKindError || isNotFound(failure?.error);
+}

@@ -1,0 +1,55 @@
+import { LABELS } from '../api/keys.ts';
+import { groupKind, groupOf, type Kind, type KubeObject } from '../kube/object.ts';
+import { valueAt } from '../kube/json.ts';
+
+const RESERVED_NAMESPACE = /^(kube-.*|karmada-(system|cluster|es-.*)|fleetkeel-system)$/;
+const OWN_GROUPS = new Set(['cluster.karmada.io', 'policy.karmada.io', 'work.karmada.io']);
+const RECORD_KINDS = new Set([
+  'Event',
+  'Event.events.k8s.io',
+  'Lease.coordination.k8s.io',
+  'IPAddress.networking.k8s.io',
+]);
+
+// What every cluster has by itself, by kind.
+const BUILT_IN_NAMES: Record<string, RegExp> = {
+  Namespace: /^default$/,
+  ServiceAccount: /^default$/,
+  ConfigMap: /^kube-root-ca\.crt$/,
+  'ServiceCIDR.networking.k8s.io': /^kubernetes$/,
+  'PriorityClass.scheduling.k8s.io': /^system-/,
+};
+
+/** Whether objects of this kind can be templates at all. */
+export function isTemplateKind(kind: Kind<KubeObject>): boolean {
+  return !OWN_GROUPS.has(groupOf(kind.apiVersion)) && !RECORD_KINDS.has(groupKind(kind));
+}
+
+/** Whether an object may go to members. What Kubernetes, Helm and Fleetkeel keep for themselves may not. */
+export function isTemplate(object: KubeObject): boolean {
+  const { name, namespace = '', labels = {}, annotations = {} } = object.metadata;
+  const kind = groupKind(object);
+  return (
+    isTemplateKind(object) &&
+    !RESERVED_NAMESPACE.test(kind === 'Namespace' ? name : namespace) &&
+    !(Object.hasOwn(BUILT_IN_NAMES, kind) && BUILT_IN_NAMES[kind]?.test(name)) &&
+    !(
+      namespace === 'default' &&
+      name === 'kubernetes' &&
+      /^(Service|Endpoints|EndpointSlice\..*)$/.test(kind)
+    ) &&
+    !(kind === 'Secret' && valueAt(object, 'type') === 'helm.sh/release.v1') &&
+    labels[LABELS.system] === undefined &&
+    labels['kubernetes.io/bootstrapping'] !== 'rbac-defaults' &&
+    labels['kube-aggregator.kubernetes.io/automanaged'] === undefined &&
+    annotations['apf.kubernetes.io/autoupdate-spec'] === undefined
+  );
+}
+
+/** A Namespace goes to every member with no policy, unless it is labelled not to. */
+export function goesEverywhere(template: KubeObject): boolean {
+  return (
+    groupKind(template) === 'Namespace' &&
+    template.metadata.labels?.[LABELS.skipAutoPropagation]?.toLowerCase() !== 'true'
+  );
+}
