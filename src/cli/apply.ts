@@ -1,0 +1,79 @@
+import { isNotFound, UnknownKindError } from '../kube/errors.ts';
+import { sameJson, without } from '../kube/json.ts';
+import type { CustomResourceDefinition } from '../kube/kinds.ts';
+import type { UntypedObject } from '../kube/object.ts';
+import { Apis } from './apis.ts';
+import { containersFirst, forEachDocument, notServed, reportOutcome } from './documents.ts';
+import { readInput } from './input.ts';
+import type { FileOptions } from './options.ts';
+import { outputFormat, printData } from './output.ts';
+import { isDefinition, placeOf, route, type Routed } from './route.ts';
+
+// What `kubectl get -o yaml` shows of the cluster that an object came from, which no apply may carry.
+const SERVER_METADATA = [
+  'uid',
+  'resourceVersion',
+  'generation',
+  'creationTimestamp',
+  'managedFields',
+  'selfLink',
+];
+
+export async function apply(options: FileOptions): Promise<void> {
+  const format = outputFormat(options.output, ['json', 'yaml', 'name']);
+  const manifests = await readInput(options);
+  const { routed, unserved } = await route(manifests, new Apis(options), options);
+  const [unknown] = unserved;
+  if (unknown)
+    throw new Error(
+      `${placeOf(unknown)}: ${notServed(unknown, options)}; check the spelling, or apply its CRD too. Nothing was applied`,
+    );
+
+  const items: UntypedObject[] = [];
+  const newNamespaces = new Set<string>();
+  await forEachDocument(containersFirst(routed), async (document) => {
+    try {
+      const { outcome, stored } = await applyDocument(document, options);
+      if (outcome === 'created' && stored.kind === 'Namespace') newNamespaces.add(stored.metadata.name);
+      items.push(trimmed(stored, ['managedFields']));
+      reportOutcome(document, outcome, options);
+    } catch (error) {
+      // A dry run makes neither the namespace nor the CRD that this document needs, so the server cannot check it.
+      const lacksContainer =
+        error instanceof UnknownKindError ||
+        (isNotFound(error) && newNamespaces.has(document.object.metadata.namespace ?? ''));
+      if (!options.dryRun || !lacksContainer) throw error;
+      items.push(document.object);
+      reportOutcome(document, 'created, unchecked', options);
+    }
+  });
+  if (format === 'json' || format === 'yaml')
+    await printData(
+      routed.length === 1 && items[0] ? items[0] : { apiVersion: 'v1', kind: 'List', items },
+      format,
+    );
+}
+
+async function applyDocument(
+  { client, object }: Routed,
+  { dryRun }: FileOptions,
+): Promise<{ outcome: string; stored: UntypedObject }> {
+  const before = await client.find<UntypedObject>(object, object.metadata);
+  const stored = await client.apply(trimmed(object, SERVER_METADATA), {
+    force: true,
+    dryRun,
+    fieldValidation: 'Strict',
+  });
+  if (isDefinition(stored) && !dryRun) {
+    const { untilServed } = await import('../runtime/crd.ts');
+    await untilServed(client, stored as UntypedObject & CustomResourceDefinition);
+  }
+  if (!before) return { outcome: 'created', stored };
+  // Status may have moved on by itself between the two requests.
+  const [was, is] = [before, stored].map((state) => without(trimmed(state, SERVER_METADATA), ['status']));
+  return { outcome: sameJson(was, is) ? 'unchanged' : 'configured', stored };
+}
+
+function trimmed(object: UntypedObject, fields: string[]): UntypedObject {
+  return { ...object, metadata: without(object.metadata, fields) };
+}

@@ -1,0 +1,62 @@
+import { ApiError, messageOf, UnknownKindError } from '../kube/errors.ts';
+import type { Manifest } from '../kube/manifests.ts';
+import { groupKind, type KubeObject } from '../kube/object.ts';
+import type { FileOptions } from './options.ts';
+import { oneLine, print, say } from './output.ts';
+import { isDefinition, placeOf, type Routed } from './route.ts';
+
+/** Namespaces and CRDs, then the rest, each in the order given. */
+export function containersFirst(routed: Routed[]): Routed[] {
+  return routed.toSorted((left, right) => Number(isContainer(right)) - Number(isContainer(left)));
+}
+
+function isContainer({ object }: Routed): boolean {
+  return groupKind(object) === 'Namespace' || isDefinition(object);
+}
+
+/**
+ * Acts on each document. As in kubectl, one that the server refuses does not stop the others, but fails the command.
+ * A lost connection or lost credentials would fail them all, and end it at once.
+ */
+export async function forEachDocument(
+  routed: Routed[],
+  act: (document: Routed) => Promise<void>,
+): Promise<void> {
+  for (const document of routed) {
+    try {
+      await act(document);
+    } catch (error) {
+      const isOwn =
+        error instanceof ApiError
+          ? error.code !== 401
+          : error instanceof UnknownKindError || error instanceof TypeError;
+      if (!isOwn) throw error;
+      reportFailure(document, messageOf(error));
+    }
+  }
+}
+
+export function reportFailure(manifest: Manifest, problem: string): void {
+  say(`error: ${placeOf(manifest)}: ${oneLine(problem)}`);
+  process.exitCode = 1;
+}
+
+export function notServed({ object }: Manifest, { to }: FileOptions): string {
+  return `${to ? `the ${to} API does not serve` : 'no API serves'} ${object.kind} in ${object.apiVersion}`;
+}
+
+/** `deployment.apps/web created`, as kubectl says it. */
+export function reportOutcome(
+  { object, api }: Routed,
+  outcome: string,
+  { output, dryRun }: FileOptions,
+): void {
+  const notes = [api === 'management' && 'management API', dryRun && 'dry run'].filter(Boolean);
+  if (output === 'name') print(nameOf(object));
+  else if (output === undefined)
+    print(`${nameOf(object)} ${outcome}${notes.length > 0 ? ` (${notes.join(', ')})` : ''}`);
+}
+
+function nameOf(object: KubeObject): string {
+  return oneLine(`${groupKind(object).toLowerCase()}/${object.metadata.name}`);
+}

@@ -1,0 +1,16 @@
+/** The flags that every command takes. */
+export interface GlobalOptions {
+  kubeconfig?: string;
+  context?: string;
+  managementContext?: string;
+  namespace?: string;
+  output?: string;
+  dir?: string;
+}
+
+export interface FileOptions extends GlobalOptions {
+  filename: string[];
+  recursive?: boolean;
+  to?: 'fleet' | 'management';
+  dryRun?: boolean;
+}

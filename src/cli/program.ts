@@ -1,0 +1,148 @@
+import { createRequire } from 'node:module';
+import { Argument, Command, InvalidArgumentError, Option } from 'commander';
+
+// Each command's code is loaded when it runs, so that --help and small commands start quickly.
+
+const { version, description } = createRequire(import.meta.url)('../../package.json') as Record<
+  string,
+  string
+>;
+
+export function createProgram(): Command {
+  const program = new Command('fleetkeel')
+    .description(description ?? '')
+    .version(version ?? '')
+    .configureHelp({ showGlobalOptions: true })
+    .option('--kubeconfig <file>', 'by default KUBECONFIG, then the sandbox, then ~/.kube/config')
+    .option('--context <name>', 'the context of the fleet API')
+    .option('--management-context <name>', 'the context of the management API (default: management)')
+    .option('-n, --namespace <name>', 'the namespace to act in')
+    .option('-o, --output <format>', 'json or yaml; for apply and delete also name')
+    .option('--dir <folder>', "the sandbox's folder; also FLEETKEEL_HOME");
+  addWorkloadCommands(program.commandsGroup('Workloads:'));
+  addMemberCommands(program.commandsGroup('Members:'));
+  addSandboxCommands(program.commandsGroup('Sandbox:'));
+  addRunCommand(program.commandsGroup('Operating:'));
+  return program;
+}
+
+function addWorkloadCommands(program: Command): void {
+  const takingFiles = (name: string, summary: string): Command =>
+    program
+      .command(name)
+      .description(summary)
+      .requiredOption(
+        '-f, --filename <path>',
+        'a file, a folder, or - for stdin; may be repeated',
+        (path, paths: string[] | undefined) => [...(paths ?? []), path],
+      )
+      .option('-R, --recursive', 'also read the folders within a folder')
+      .addOption(new Option('--to <api>', 'send every document to this API').choices(['fleet', 'management']))
+      .option('--dry-run', 'let the server check, and change nothing')
+      .addHelpText('after', `\nExample:\n  fleetkeel ${name} -f examples/hello`);
+
+  takingFiles('apply', 'Create or update objects, each on the API that serves its kind').action(
+    async (_options, command: Command) => (await import('./apply.ts')).apply(command.optsWithGlobals()),
+  );
+  takingFiles('delete', 'Delete objects; the copies of a template go with it')
+    .option('--ignore-not-found', 'an object that is not there is no error')
+    .action(async (_options, command: Command) =>
+      (await import('./delete.ts')).remove(command.optsWithGlobals()),
+    );
+  program
+    .command('status')
+    .description("Show the members, and each workload's state on each")
+    .action(async (_options, command: Command) =>
+      (await import('./status.ts')).status(command.optsWithGlobals()),
+    );
+}
+
+function addMemberCommands(program: Command): void {
+  program
+    .command('join')
+    .description('Make a cluster a member; the hub pushes to it under a ServiceAccount of its own')
+    .argument('<name>', "the member's name")
+    .requiredOption(
+      '--cluster-kubeconfig <file>',
+      "an administrator's kubeconfig for the cluster, used only now",
+    )
+    .option('--cluster-context <name>', 'the context in that file')
+    .addHelpText(
+      'after',
+      '\nExample:\n  fleetkeel join edge-1 --cluster-kubeconfig ~/.kube/config --cluster-context edge-1',
+    )
+    .action(async (name: string, _options, command: Command) =>
+      (await import('./members.ts')).joinCommand(name, command.optsWithGlobals()),
+    );
+  program
+    .command('unjoin')
+    .description('Take a member out of the fleet, and leave its workloads running')
+    .argument('<name>', "the member's name")
+    .action(async (name: string, _options, command: Command) =>
+      (await import('./members.ts')).unjoinCommand(name, command.optsWithGlobals()),
+    );
+}
+
+function addSandboxCommands(program: Command): void {
+  program
+    .command('up')
+    .description('Start or resume a local fleet: real control planes, simulated nodes')
+    .option('--members <count>', 'how many members (default: 3, or as many as it has)', wholeNumber)
+    .action(async (_options, command: Command) =>
+      (await import('./up.ts')).upCommand(command.optsWithGlobals()),
+    );
+  program
+    .command('down')
+    .description('Stop the sandbox and keep its data')
+    .option('--delete', 'remove its data too')
+    .action(async (_options, command: Command) =>
+      (await import('./down.ts')).downCommand(command.optsWithGlobals()),
+    );
+
+  const sandbox = program.command('sandbox').description("List, stop and start the sandbox's parts");
+  const unit = new Argument('<name>', 'hub, fleet, management or a member');
+  sandbox
+    .command('ps')
+    .description('List its running processes')
+    .action(async (_options, command: Command) =>
+      (await import('./down.ts')).psCommand(command.optsWithGlobals()),
+    );
+  sandbox
+    .command('stop')
+    .description('Stop one part')
+    .addArgument(unit)
+    .action(async (name: string, _options, command: Command) =>
+      (await import('./down.ts')).stopCommand(name, command.optsWithGlobals()),
+    );
+  sandbox
+    .command('start')
+    .description('Start one part again')
+    .addArgument(unit)
+    .action(async (name: string, _options, command: Command) =>
+      (await import('./up.ts')).startCommand(name, command.optsWithGlobals()),
+    );
+}
+
+function addRunCommand(program: Command): void {
+  program
+    .command('run')
+    .description('Run roles in this process until it is told to stop')
+    .addArgument(new Argument('<role...>').choices(['hub']))
+    .option('--listen <host:port>', 'where to serve /healthz, /readyz and /metrics', '127.0.0.1:8081')
+    .option('--metrics-token-file <file>', 'serve metrics only to callers with this bearer token')
+    .option('--leader-identity <name>', 'a fixed name in the Lease; two running replicas must never share it')
+    .addOption(
+      new Option('--log-level <level>')
+        .choices(['debug', 'info', 'warn', 'error'])
+        .default('info')
+        .env('FLEETKEEL_LOG_LEVEL'),
+    )
+    .action(async (_roles, _options, command: Command) =>
+      (await import('./run.ts')).run(command.optsWithGlobals()),
+    );
+}
+
+function wholeNumber(text: string): number {
+  if (!/^\d+$/.test(text)) throw new InvalidArgumentError('It must be a whole number.');
+  return Number(text);
+}

@@ -1,0 +1,34 @@
+import { pino } from 'pino';
+import { readConfigFile } from '../kube/config.ts';
+import { loadConfig } from '../kube/kubeconfig.ts';
+import { runHub } from '../roles/hub.ts';
+import type { ListenOptions } from '../runtime/health-server.ts';
+import { shutdownSignal } from '../runtime/shutdown.ts';
+import type { GlobalOptions } from './options.ts';
+
+interface RunOptions extends GlobalOptions {
+  listen: string;
+  metricsTokenFile?: string;
+  leaderIdentity?: string;
+  logLevel: string;
+}
+
+export function run(options: RunOptions): Promise<void> {
+  const config = loadConfig({ path: options.kubeconfig, context: options.context });
+  const log = pino(
+    { level: options.logLevel, base: undefined, timestamp: pino.stdTimeFunctions.isoTime },
+    pino.destination({ fd: 2, sync: true }),
+  );
+  return runHub(
+    { config, log, listen: listenOptions(options), leaderIdentity: options.leaderIdentity },
+    shutdownSignal(),
+  );
+}
+
+function listenOptions({ listen, metricsTokenFile }: RunOptions): ListenOptions {
+  const [, host, port] = /^\[?(.+?)\]?:(\d{1,5})$/.exec(listen) ?? [];
+  if (!host) throw new Error(`--listen ${listen} is not an address such as 127.0.0.1:8081`);
+  const token = metricsTokenFile && readConfigFile(metricsTokenFile, 'the metrics token').trim();
+  if (token === '') throw new Error(`${metricsTokenFile} holds no token`);
+  return { host, port: Number(port), token };
+}

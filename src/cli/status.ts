@@ -1,0 +1,69 @@
+import type { MemberSummary } from '../inspect/members.ts';
+import { readStatus, type FleetStatus } from '../inspect/status.ts';
+import type { WorkloadSummary } from '../inspect/workloads.ts';
+import { parseQuantity } from '../kube/quantity.ts';
+import { Apis } from './apis.ts';
+import type { GlobalOptions } from './options.ts';
+import { outputFormat, print, printData, table } from './output.ts';
+
+export async function status(options: GlobalOptions): Promise<void> {
+  const format = outputFormat(options.output, ['json', 'yaml']);
+  const fleetStatus = await readStatus(await new Apis(options).fleet(), options.namespace);
+  if (format) await printData(fleetStatus, format);
+  else print(formatStatus(fleetStatus));
+}
+
+export function formatStatus({ members, workloads }: FleetStatus): string {
+  const memberTable = table(
+    ['MEMBER', 'READY', 'VERSION', 'NODES', 'FREE CPU', 'FREE MEMORY', 'NOTE'],
+    members.map(memberRow),
+  );
+  const workloadTable = table(
+    ['NAMESPACE', 'WORKLOAD', 'MEMBER', 'STATE', 'REPLICAS', 'NOTE'],
+    workloads.flatMap(workloadRows),
+  );
+  return [
+    members.length > 0 ? memberTable : 'No members. Add one with "fleetkeel join".',
+    workloads.length > 0
+      ? workloadTable
+      : 'No workloads. One shows here once a PropagationPolicy selects it.',
+  ].join('\n\n');
+}
+
+function memberRow({ name, ready, version = '', nodes, free, message = '' }: MemberSummary): string[] {
+  return [
+    name,
+    ready ? 'yes' : 'no',
+    version,
+    `${nodes.ready}/${nodes.total}`,
+    inUnits(free.cpu, 1, ''),
+    inUnits(free.memory, 2 ** 30, 'Gi'),
+    message,
+  ];
+}
+
+function inUnits(quantity: string | undefined, unit: number, suffix: string): string {
+  return quantity === undefined
+    ? ''
+    : `${Math.floor(Number(parseQuantity(quantity)) / unit / 100) / 10}${suffix}`;
+}
+
+function workloadRows({
+  namespace = '-',
+  kind,
+  name,
+  managed,
+  message,
+  copies,
+}: WorkloadSummary): string[][] {
+  const workload = [namespace, `${kind}/${name}`];
+  const note = managed ? message : 'unmanaged: no policy selects it';
+  if (copies.length === 0) return [[...workload, '-', 'Unplaced', '', note ?? '']];
+  return copies.map(({ member, state, replicas, message: own }) => [
+    ...workload,
+    member,
+    state,
+    replicas ? `${replicas.ready}/${replicas.wanted}` : '',
+    own ?? note ?? '',
+  ]);
+}

@@ -1,0 +1,122 @@
+import type { Binding } from '../api/work/binding.ts';
+import type { Work } from '../api/work/work.ts';
+import { isManifest } from '../delivery/manifest.ts';
+import { identityOf, memberOf, refOf, templateOf, type ObjectRef } from '../delivery/names.ts';
+import { appliedCondition } from '../delivery/work-status.ts';
+import { claimOf } from '../dispatch/match.ts';
+import { compareText, valueAt } from '../kube/json.ts';
+import { groupKind, isBeingDeleted, keyOf } from '../kube/object.ts';
+import { findCondition } from '../runtime/conditions.ts';
+
+export type CopyState =
+  | 'Ready'
+  | 'Progressing'
+  | 'Pending'
+  | 'Failed'
+  | 'Suspended'
+  | 'Removing'
+  | 'Unreachable';
+
+export interface CopySummary {
+  member: string;
+  state: CopyState;
+  replicas: { ready: number; wanted: number } | undefined;
+  message: string | undefined;
+}
+
+export interface WorkloadSummary extends ObjectRef {
+  policy: string | undefined;
+  /** False once no policy selects it: its copies run on, and edits do not reach them. */
+  managed: boolean;
+  /** What is wrong with its placement. */
+  message: string | undefined;
+  copies: CopySummary[];
+}
+
+/** Each template that has a binding or a Work, and each hand-written Work. A Namespace shows only if it needs a look. */
+export function summariseWorkloads(
+  bindings: Binding[],
+  works: Work[],
+  readyMembers: Set<string>,
+): WorkloadSummary[] {
+  const groups = new Map<string, { ref: ObjectRef; binding?: Binding; works: Work[] }>(
+    bindings.map((binding) => [
+      identityOf(binding.spec.resource),
+      { ref: binding.spec.resource, binding, works: [] },
+    ]),
+  );
+  for (const work of works) {
+    const ref = templateOf(work) ?? refOf(work);
+    const group = groups.get(identityOf(ref)) ?? { ref, works: [] };
+    group.works.push(work);
+    groups.set(identityOf(ref), group);
+  }
+  return [...groups.values()]
+    .map((group) => summarise(group.ref, group.binding, group.works, readyMembers))
+    .filter(
+      (workload) =>
+        groupKind(workload) !== 'Namespace' ||
+        workload.policy ||
+        workload.copies.some(({ state }) => state === 'Failed'),
+    )
+    .toSorted(
+      (left, right) =>
+        compareText(left.namespace ?? '', right.namespace ?? '') ||
+        compareText(identityOf(left), identityOf(right)),
+    );
+}
+
+function summarise(
+  { apiVersion, kind, namespace, name }: ObjectRef,
+  binding: Binding | undefined,
+  works: Work[],
+  readyMembers: Set<string>,
+): WorkloadSummary {
+  const scheduled = findCondition(binding?.status, 'Scheduled');
+  const claim = claimOf(binding);
+  const byMember = new Map(works.map((work) => [memberOf(work.metadata.namespace) ?? '', work]));
+  const members = new Set([
+    ...(binding?.spec.clusters ?? []).map((target) => target.name),
+    ...byMember.keys(),
+  ]);
+  const managed = scheduled?.reason !== 'NoPolicy';
+  return {
+    apiVersion,
+    kind,
+    namespace,
+    name,
+    policy: claim && managed ? keyOf(claim) : undefined,
+    managed,
+    message: scheduled?.status === 'False' ? scheduled.message : undefined,
+    copies: [...members].toSorted(compareText).map((member) => {
+      const work = byMember.get(member);
+      const state = stateOf(work, readyMembers.has(member));
+      return {
+        member,
+        state,
+        replicas: work && replicasIn(work),
+        message: state === 'Failed' && work ? appliedCondition(work)?.message : undefined,
+      };
+    }),
+  };
+}
+
+function stateOf(work: Work | undefined, isMemberReady: boolean): CopyState {
+  if (work && isBeingDeleted(work)) return 'Removing';
+  if (!isMemberReady) return 'Unreachable';
+  if (work?.spec.suspendDispatching) return 'Suspended';
+  const applied = work && appliedCondition(work);
+  if (!applied) return 'Pending';
+  if (applied.status !== 'True') return 'Failed';
+  return (work.status?.manifestStatuses ?? []).every(({ health }) => health === 'Healthy')
+    ? 'Ready'
+    : 'Progressing';
+}
+
+function replicasIn({ spec, status }: Work): CopySummary['replicas'] {
+  const [manifest, ...others] = spec.workload?.manifests ?? [];
+  const isCounted = others.length === 0 && isManifest(manifest) && manifest.apiVersion === 'apps/v1';
+  const wanted = isCounted ? valueAt(manifest, 'spec', 'replicas') : undefined;
+  if (typeof wanted !== 'number') return undefined;
+  return { ready: Number(status?.manifestStatuses?.[0]?.status?.readyReplicas ?? 0), wanted };
+}

@@ -1,0 +1,84 @@
+import { EXECUTION_NAMESPACE_PREFIX } from '../api/keys.ts';
+import type { UntypedObject } from '../kube/object.ts';
+
+// What makes an ordinary kube-apiserver a fleet API: templates are stored there, and nothing acts on them.
+
+const PLUGINS_THAT_JUDGE_TEMPLATES = [
+  'MutatingAdmissionWebhook',
+  'ValidatingAdmissionWebhook',
+  'ServiceAccount',
+  'StorageObjectInUseProtection',
+  'ResourceQuota',
+  'LimitRanger',
+  'Priority',
+  'RuntimeClass',
+  // These would write the fleet API's defaults into templates, where each member's own should apply.
+  'DefaultStorageClass',
+  'DefaultIngressClass',
+  'DefaultTolerationSeconds',
+];
+
+const HOUSEKEEPING_CONTROLLERS = [
+  'namespace-controller',
+  'garbage-collector-controller',
+  'certificatesigningrequest-signing-controller',
+  'certificatesigningrequest-cleaner-controller',
+  'serviceaccount-token-controller',
+  'token-cleaner-controller',
+  'clusterrole-aggregation-controller',
+];
+
+export const FLEET_API_SERVER_ARGUMENTS = [
+  `--disable-admission-plugins=${PLUGINS_THAT_JUDGE_TEMPLATES.join(',')}`,
+];
+export const FLEET_CONTROLLER_MANAGER_ARGUMENTS = [`--controllers=${HOUSEKEEPING_CONTROLLERS.join(',')}`];
+
+/** The rules that no CRD can state. They need no webhook, so they hold while the hub is down. */
+export function fleetAdmissionPolicies(): UntypedObject[] {
+  return [
+    ...refusal(
+      'fleetkeel-no-aggregated-apis',
+      ['apiregistration.k8s.io', 'apiservices', ['CREATE', 'UPDATE']],
+      {
+        expression: '!has(object.spec.service)',
+        message:
+          'No Service runs on the fleet API, and an APIService that names one would break discovery; deliver it in a Work',
+      },
+    ),
+    ...refusal(
+      'fleetkeel-policy-namespace',
+      ['policy.karmada.io', 'propagationpolicies', ['CREATE', 'UPDATE']],
+      {
+        expression:
+          "object.spec.resourceSelectors.all(s, !has(s.namespace) || s.namespace in ['', request.namespace])",
+        message:
+          'spec.resourceSelectors[].namespace must be that of the policy; use a ClusterPropagationPolicy to select in others',
+      },
+    ),
+    ...refusal('fleetkeel-work-namespace', ['work.karmada.io', 'works', ['CREATE']], {
+      expression: `request.namespace.startsWith('${EXECUTION_NAMESPACE_PREFIX}')`,
+      message: `A Work must be in the namespace of its member, ${EXECUTION_NAMESPACE_PREFIX}<member>`,
+    }),
+  ];
+}
+
+function refusal(
+  name: string,
+  [group, resource, operations]: [string, string, string[]],
+  validation: { expression: string; message: string },
+): UntypedObject[] {
+  const header = { apiVersion: 'admissionregistration.k8s.io/v1', metadata: { name } };
+  const resourceRules = [{ apiGroups: [group], apiVersions: ['*'], resources: [resource], operations }];
+  return [
+    {
+      ...header,
+      kind: 'ValidatingAdmissionPolicy',
+      spec: { matchConstraints: { resourceRules }, validations: [validation] },
+    },
+    {
+      ...header,
+      kind: 'ValidatingAdmissionPolicyBinding',
+      spec: { policyName: name, validationActions: ['Deny'] },
+    },
+  ];
+}

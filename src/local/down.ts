@@ -1,0 +1,50 @@
+import { hasSandbox } from './home.ts';
+import { withLock } from './lock.ts';
+import { Processes } from './processes.ts';
+import { readRecord, removeFolder, type SandboxRecord } from './record.ts';
+
+/** Stops a sandbox, and removes it if asked. It needs no record, so a damaged sandbox can be removed too. */
+export async function down(
+  home: string,
+  { remove }: { remove: boolean },
+): Promise<{ found: boolean; left: string[] }> {
+  if (!hasSandbox(home)) return { found: false, left: [] };
+  return withLock(home, async () => {
+    const processes = new Processes(home);
+    await stopInOrder(
+      processes,
+      processes.list().map(({ name }) => name),
+    );
+    return { found: true, left: remove ? await removeFolder(home) : [] };
+  });
+}
+
+/** Stops the hub, or one cluster with all its processes. */
+export async function stopUnit(home: string, unit: string): Promise<void> {
+  checkUnit(await readRecord(home), unit);
+  await withLock(home, async () => {
+    const processes = new Processes(home);
+    const names = processes.list().map(({ name }) => name);
+    await stopInOrder(
+      processes,
+      names.filter((name) => name === unit || name.startsWith(`${unit}-`)),
+    );
+  });
+}
+
+export function checkUnit({ members }: SandboxRecord, unit: string): void {
+  const units = ['hub', 'fleet', 'management', ...members.map(({ name }) => name)];
+  if (!units.includes(unit)) throw new Error(`The sandbox has no ${unit}; it has ${units.join(', ')}`);
+}
+
+/** Clients first, then API servers, then etcd, so that none waits on one that has gone. */
+export async function stopInOrder(processes: Processes, names: string[]): Promise<void> {
+  for (const stage of [0, 1, 2]) {
+    await Promise.all(names.filter((name) => stageOf(name) === stage).map((name) => processes.stop(name)));
+  }
+}
+
+function stageOf(name: string): number {
+  if (name === 'etcd') return 2;
+  return name === 'hub' || name.includes('-') ? 0 : 1;
+}

@@ -1,0 +1,20 @@
+import { existsSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
+
+export const RECORD_FILE = 'sandbox.json';
+
+/** The sandbox's folder: the flag, `FLEETKEEL_HOME`, or under the XDG state folder. */
+export function sandboxHome(flag: string | undefined, env: NodeJS.ProcessEnv = process.env): string {
+  return resolve(
+    flag || env.FLEETKEEL_HOME || join(env.XDG_STATE_HOME || join(homedir(), '.local', 'state'), 'fleetkeel'),
+  );
+}
+
+export function hasSandbox(home: string): boolean {
+  return existsSync(join(home, RECORD_FILE));
+}
+
+export function sandboxKubeconfig(home: string): string {
+  return join(home, 'kubeconfig');
+}

@@ -1,0 +1,23 @@
+import { once } from 'node:events';
+import { stat } from 'node:fs/promises';
+import { createServer } from 'node:net';
+import { codeOf } from '../kube/errors.ts';
+
+/** Runs one command at a time on a sandbox. The lock is an abstract socket, which the kernel frees after any crash. */
+export async function withLock<T>(home: string, command: () => Promise<T>): Promise<T> {
+  const { dev, ino } = await stat(home);
+  const lock = createServer((socket) => socket.destroy());
+  try {
+    await once(lock.listen(`\0fleetkeel-sandbox-${dev}-${ino}`), 'listening');
+  } catch (cause) {
+    if (codeOf(cause) !== 'EADDRINUSE') throw cause;
+    throw new Error(`Another fleetkeel command is starting or stopping the sandbox in ${home}; wait for it`, {
+      cause,
+    });
+  }
+  try {
+    return await command();
+  } finally {
+    lock.close();
+  }
+}

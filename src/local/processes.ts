@@ -1,0 +1,139 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import {
+  closeSync,
+  existsSync,
+  mkdirSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+} from 'node:fs';
+import { join } from 'node:path';
+import { poll } from '../kube/clock.ts';
+import { codeOf } from '../kube/errors.ts';
+import type { Watched } from '../testing/readiness.ts';
+
+export interface RunningProcess {
+  name: string;
+  pid: number;
+}
+
+// The process records itself before it becomes the program, so there is no moment at which it runs unrecorded.
+// With the boot's id and its start time, a process that later gets the same number is never taken for it.
+const BOOT_ID = '/proc/sys/kernel/random/boot_id';
+const RECORD_THEN_RUN = `cat ${BOOT_ID} /proc/$$/stat > "$0.partial" && mv "$0.partial" "$0" && exec "$@"`;
+const STOP_LIMIT_MS = 15_000;
+
+/** The sandbox's processes, which outlive the command that starts them. */
+export class Processes {
+  readonly #home: string;
+
+  constructor(home: string) {
+    this.#home = home;
+  }
+
+  list(): RunningProcess[] {
+    const folder = join(this.#home, 'run');
+    const names = existsSync(folder) ? readdirSync(folder).filter((file) => file.endsWith('.pid')) : [];
+    return names.flatMap((file) => {
+      const name = file.slice(0, -'.pid'.length);
+      const pid = this.pidOf(name);
+      return pid === undefined ? [] : [{ name, pid }];
+    });
+  }
+
+  pidOf(name: string): number | undefined {
+    const [bootId, stat = ''] = readIfThere(this.#pidFile(name))?.split('\n') ?? [];
+    if (bootId !== readFileSync(BOOT_ID, 'utf8').trim()) return undefined;
+    const recorded = parseStat(stat);
+    const current = parseStat(readIfThere(`/proc/${recorded.pid}/stat`) ?? '');
+    // A process whose first thread has ended shows as a zombie while its others still hold its ports.
+    const hasEnded = current.state === 'Z' && current.threads <= 1;
+    return current.startedAt === recorded.startedAt && !hasEnded ? recorded.pid : undefined;
+  }
+
+  watch(name: string): Watched {
+    return {
+      name,
+      logFile: join(this.#home, 'logs', `${name}.log`),
+      isRunning: () => this.pidOf(name) !== undefined,
+    };
+  }
+
+  /** The log of the run before is kept beside the new one. */
+  async start(name: string, command: string[]): Promise<void> {
+    const { logFile } = this.watch(name);
+    for (const folder of ['logs', 'run'])
+      mkdirSync(join(this.#home, folder), { recursive: true, mode: 0o700 });
+    if (existsSync(logFile)) renameSync(logFile, logFile.replace(/\.log$/, '.previous.log'));
+    const log = openSync(logFile, 'a', 0o600);
+    // etcd refuses to start if a variable repeats one of its flags.
+    const env = Object.fromEntries(
+      Object.entries(process.env).filter(([variable]) => !variable.startsWith('ETCD_')),
+    );
+    const child = spawn('/bin/sh', ['-c', RECORD_THEN_RUN, this.#pidFile(name), ...command], {
+      cwd: this.#home,
+      env,
+      detached: true,
+      stdio: ['ignore', log, log],
+    });
+    closeSync(log);
+    await once(child, 'spawn');
+    child.unref();
+    await poll(() => Promise.resolve(child.exitCode !== null || this.pidOf(name) !== undefined), {
+      timeoutMs: STOP_LIMIT_MS,
+    });
+  }
+
+  /** Asks the process to end, and after a while makes it. */
+  async stop(name: string): Promise<void> {
+    for (const signals of [['SIGTERM', 'SIGCONT'], ['SIGKILL']]) {
+      const pid = this.pidOf(name);
+      if (pid === undefined) break;
+      for (const signal of signals) send(pid, signal);
+      await poll(() => Promise.resolve(this.pidOf(name) === undefined), { timeoutMs: STOP_LIMIT_MS });
+    }
+    const survivor = this.pidOf(name);
+    if (survivor !== undefined) throw new Error(`${name} (process ${survivor}) does not end`);
+    rmSync(this.#pidFile(name), { force: true });
+  }
+
+  #pidFile(name: string): string {
+    return join(this.#home, 'run', `${name}.pid`);
+  }
+}
+
+/** See proc_pid_stat(5). The command's name, in brackets, may itself hold spaces and brackets. */
+function parseStat(line: string): {
+  pid: number;
+  state: string | undefined;
+  threads: number;
+  startedAt: number;
+} {
+  const fields = line.slice(line.lastIndexOf(')') + 2).split(' ');
+  return {
+    pid: Number.parseInt(line, 10),
+    state: fields[0],
+    threads: Number(fields[17]),
+    startedAt: Number(fields[19]),
+  };
+}
+
+function readIfThere(path: string): string | undefined {
+  try {
+    return readFileSync(path, 'utf8');
+  } catch (error) {
+    if (codeOf(error) === 'ENOENT' || codeOf(error) === 'ESRCH') return undefined;
+    throw error;
+  }
+}
+
+function send(pid: number, signal: string): void {
+  try {
+    process.kill(pid, signal);
+  } catch (error) {
+    if (codeOf(error) !== 'ESRCH') throw error;
+  }
+}

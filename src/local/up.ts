@@ -1,0 +1,114 @@
+import type { ClusterConfig } from '../kube/config.ts';
+import { findBinaries } from '../testing/binaries.ts';
+import { checkUnit, stopInOrder } from './down.ts';
+import { enrol } from './enrol.ts';
+import { hasSandbox, sandboxKubeconfig } from './home.ts';
+import { updateKubeconfig } from './kubeconfig.ts';
+import { etcdVersionOf, Launch, SERVER_BINARIES, type HubRecipe, type ServerBinaries } from './launch.ts';
+import { withLock } from './lock.ts';
+import { Processes } from './processes.ts';
+import {
+  claimFolder,
+  newRecord,
+  readRecord,
+  withMembers,
+  writeRecord,
+  type SandboxRecord,
+} from './record.ts';
+
+export interface StartOptions {
+  home: string;
+  hub: HubRecipe;
+  progress: (message: string) => void;
+  signal: AbortSignal;
+}
+
+const DEFAULT_MEMBERS = 3;
+
+/** Makes a sandbox or resumes one, and returns when all of it is ready. Without `members`, it keeps those it has. */
+export async function up(options: StartOptions & { members: number | undefined }): Promise<string[]> {
+  const { home, progress } = options;
+  await claimFolder(home);
+  return withLock(home, async () => {
+    const binaries = await findBinaries(SERVER_BINARIES, options);
+    const resumes = hasSandbox(home);
+    const found = resumes ? await readRecord(home) : await newRecord(await etcdVersionOf(binaries.etcd));
+    const record = await withMembers(
+      found,
+      options.members ?? (resumes ? found.members.length : DEFAULT_MEMBERS),
+    );
+    await writeRecord(home, record);
+
+    const members = record.members.map(({ name }) => name);
+    progress(`${resumes ? 'Resuming' : 'Creating'} the sandbox in ${home}`);
+    await launching(options, record, binaries, (launch) => startAll(launch, record, options));
+    return members;
+  });
+}
+
+/** Starts the hub or one cluster of a sandbox that is up. */
+export async function startUnit(name: string, options: StartOptions): Promise<void> {
+  const { home } = options;
+  const record = await readRecord(home);
+  checkUnit(record, name);
+  await withLock(home, async () => {
+    const processes = new Processes(home);
+    if (!processes.pidOf('etcd')) throw new Error('The sandbox is down; start it with "fleetkeel up"');
+    if (name === 'hub' && !processes.pidOf('fleet'))
+      throw new Error('The hub needs the fleet API; run "fleetkeel sandbox start fleet" first');
+    const binaries = await findBinaries(SERVER_BINARIES, options);
+    await launching(options, record, binaries, (launch) =>
+      name === 'hub' ? launch.hub() : launch.cluster(name),
+    );
+  });
+}
+
+/** If a step fails, what this launch started is stopped again. The data stays. */
+async function launching(
+  { home, hub, signal }: StartOptions,
+  record: SandboxRecord,
+  binaries: ServerBinaries,
+  steps: (launch: Launch) => Promise<void>,
+): Promise<void> {
+  const version = await etcdVersionOf(binaries.etcd);
+  if (version !== record.etcdVersion) {
+    throw new Error(
+      `The sandbox's data is from etcd ${record.etcdVersion}, but ${binaries.etcd} is ${version}; set FLEETKEEL_ASSETS to a folder with etcd ${record.etcdVersion}`,
+    );
+  }
+  const launch = new Launch({ home, record, binaries, hub, signal });
+  try {
+    await steps(launch);
+  } catch (error) {
+    await stopInOrder(new Processes(home), await launch.callOff());
+    throw error;
+  }
+}
+
+async function startAll(
+  launch: Launch,
+  record: SandboxRecord,
+  { home, progress }: StartOptions,
+): Promise<void> {
+  await launch.etcd();
+  const configs: Record<string, ClusterConfig> = {};
+  for (const name of ['fleet', 'management', ...record.members.map((member) => member.name)])
+    configs[name] = await launch.prepare(name);
+  await updateKubeconfig(sandboxKubeconfig(home), configs);
+
+  async function startHub(): Promise<void> {
+    await launch.cluster('fleet');
+    await launch.hub();
+    progress('  the fleet API and the hub are ready');
+  }
+  const hub = startHub();
+  const management = launch.cluster('management').then(() => progress('  the management API is ready'));
+  const members = record.members.map(async (member) => {
+    await Promise.all([launch.cluster(member.name), hub]);
+    await enrol(launch, member);
+    member.joined = true;
+    progress(`  ${member.name} is ready`);
+  });
+  await Promise.all([hub, management, ...members]);
+  await writeRecord(home, record);
+}

@@ -1,0 +1,52 @@
+import type { PolicyRule } from 'kubernetes-types/rbac/v1.js';
+import * as api from '../api/index.ts';
+import { CREDENTIALS_NAMESPACE, SYSTEM_NAMESPACE } from '../api/keys.ts';
+import { fleetAdmissionPolicies } from '../install/fleet-api.ts';
+import { Namespace } from '../kube/kinds.ts';
+import { typeMeta, type KubeObject, type UntypedObject } from '../kube/object.ts';
+
+/** The hub's user on the fleet API. */
+export const HUB_USER = 'fleetkeel:hub';
+
+const RBAC = 'rbac.authorization.k8s.io';
+
+const CLUSTER_RULES: PolicyRule[] = [
+  // A template may be of any kind. The hub reads it, and writes nothing of it but status.
+  { apiGroups: ['*'], resources: ['*'], verbs: ['get', 'list', 'watch'] },
+  { apiGroups: ['apps'], resources: ['deployments/status'], verbs: ['patch'] },
+  { apiGroups: ['work.karmada.io'], resources: ['*'], verbs: ['create', 'update', 'patch', 'delete'] },
+  { apiGroups: ['cluster.karmada.io'], resources: ['clusters', 'clusters/status'], verbs: ['patch'] },
+  { apiGroups: [''], resources: ['namespaces'], verbs: ['create', 'delete'] },
+  { apiGroups: [''], resources: ['events'], verbs: ['create', 'patch'] },
+];
+
+const SYSTEM_NAMESPACE_RULES: PolicyRule[] = [
+  { apiGroups: ['coordination.k8s.io'], resources: ['leases'], verbs: ['create', 'update'] },
+];
+
+/** All that the hub needs on the fleet API, in the order in which to apply it. */
+export function hubManifests(): KubeObject[] {
+  return [
+    ...Object.values(api).map((kind) => kind.crd()),
+    ...[SYSTEM_NAMESPACE, CREDENTIALS_NAMESPACE].map((name) => ({
+      ...typeMeta(Namespace),
+      metadata: { name },
+    })),
+    ...grant('ClusterRole', undefined, CLUSTER_RULES),
+    ...grant('Role', SYSTEM_NAMESPACE, SYSTEM_NAMESPACE_RULES),
+    ...fleetAdmissionPolicies(),
+  ];
+}
+
+function grant(
+  kind: 'ClusterRole' | 'Role',
+  namespace: string | undefined,
+  rules: PolicyRule[],
+): UntypedObject[] {
+  const header = { apiVersion: `${RBAC}/v1`, metadata: { name: HUB_USER, namespace } };
+  const subjects = [{ apiGroup: RBAC, kind: 'User', name: HUB_USER }];
+  return [
+    { ...header, kind, rules },
+    { ...header, kind: `${kind}Binding`, roleRef: { apiGroup: RBAC, kind, name: HUB_USER }, subjects },
+  ];
+}

@@ -1,0 +1,31 @@
+import { SYSTEM_NAMESPACE } from '../api/keys.ts';
+import { releaseAbandonedWorks } from '../delivery/abandoned-works.ts';
+import { startExecutor } from '../delivery/executor.ts';
+import { readFleetId } from '../delivery/fleet-id.ts';
+import { FIELD_MANAGER } from '../delivery/identity.ts';
+import { forEachMember } from '../delivery/member.ts';
+import { startDispatch } from '../dispatch/dispatcher.ts';
+import { Client } from '../kube/client.ts';
+import { startMembership } from '../members/membership.ts';
+import { monitorMember } from '../members/monitor.ts';
+import { runManager, type ManagerOptions } from '../runtime/manager.ts';
+
+export interface HubOptions extends Pick<ManagerOptions, 'config' | 'listen' | 'log'> {
+  leaderIdentity?: string | undefined;
+}
+
+/** The controllers that turn what is on the fleet API into copies on members. One replica leads at a time. */
+export async function runHub({ leaderIdentity, ...options }: HubOptions, signal: AbortSignal): Promise<void> {
+  const client = new Client(options.config);
+  const fleetId = await readFleetId(client).finally(() => client.close());
+  const leaderElection = { namespace: SYSTEM_NAMESPACE, name: 'fleetkeel-hub', identity: leaderIdentity };
+
+  await runManager({ ...options, name: FIELD_MANAGER, signal, leaderElection }, (scope, fleet) => {
+    startMembership(scope, fleet);
+    startDispatch(scope, fleet);
+    releaseAbandonedWorks(scope, fleet);
+    forEachMember(scope, fleet, (member) =>
+      startExecutor(member, fleet, fleetId, monitorMember(member, fleet)),
+    );
+  });
+}
