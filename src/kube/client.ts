@@ -2,12 +2,13 @@ import type { IncomingHttpHeaders } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { onAbort, systemClock, type Clock } from './clock.ts';
 import type { ClusterConfig } from './config.ts';
-import { apiPath, Discovery } from './discovery.ts';
+import { Discovery } from './discovery.ts';
 import { ApiError, ConnectionError, isNotFound, unlessNotFound } from './errors.ts';
 import { isRecord } from './json.ts';
 import { Pod } from './kinds.ts';
-import { keyOf, typeMeta, type Kind, type KubeObject, type ObjectName } from './object.ts';
+import { typeMeta, type Kind, type KubeObject, type ObjectName } from './object.ts';
 import type * as options from './options.ts';
+import { locate, named, type Target } from './paths.ts';
 import { Requester, type ApiRequest } from './requester.ts';
 import { formatSelector } from './selectors.ts';
 import { watch, type WatchEvent, type WatchSource } from './watch.ts';
@@ -18,7 +19,6 @@ export interface ObjectList<T> {
   resourceVersion: string;
 }
 
-type Target = Partial<ObjectName> & { subresource?: string | undefined };
 type Call = Omit<ApiRequest, 'path' | 'action'>;
 
 const PATCH_TYPES = {
@@ -143,7 +143,7 @@ export class Client {
 
   /** Creates an object, and gives a conflict if it exists. */
   create<T extends KubeObject>(object: T, call: options.WriteOptions = {}): Promise<T> {
-    const namespace = object.metadata.namespace ?? this.namespace;
+    const namespace = object.metadata.namespace || this.namespace;
     return this.#write('create', object, { namespace }, { ...call, method: 'POST', body: object });
   }
 
@@ -280,33 +280,10 @@ export class Client {
     yield* this.#requester.stream(await this.#locate(verb, kind, target, call));
   }
 
-  async #locate(
-    verb: string,
-    kind: Kind<KubeObject>,
-    { name, subresource, ...target }: Target,
-    call: Call,
-  ): Promise<ApiRequest> {
-    const { plural, namespaced } = await this.discovery.resolve(kind, call);
-    const namespace = namespaced ? target.namespace || (name && this.namespace) : undefined;
-    const segments = [...(namespace ? ['namespaces', namespace] : []), plural, name, subresource];
-    const path = [
-      apiPath(kind.apiVersion),
-      ...segments.filter((segment) => segment !== undefined).map(pathSegment),
-    ];
-    const subject = name ? `${kind.kind} ${keyOf({ namespace, name })}` : kind.kind;
-    return { ...call, path: path.join('/'), action: `${verb} ${subject}` };
+  async #locate(verb: string, kind: Kind<KubeObject>, target: Target, call: Call): Promise<ApiRequest> {
+    const { path, subject } = locate(await this.discovery.resolve(kind, call), target, this.namespace);
+    return { ...call, path, action: `${verb} ${subject}` };
   }
-}
-
-function named({ name, namespace }: ObjectName, { subresource }: options.GetOptions): Target {
-  // Without this, a deletion would reach the collection and take every object in it.
-  if (!name) throw new TypeError('The object has no name');
-  return { name, namespace, subresource };
-}
-
-function pathSegment(text: string): string {
-  if (/^\.{0,2}$|[/%]/.test(text)) throw new TypeError(`${JSON.stringify(text)} cannot be a Kubernetes name`);
-  return encodeURIComponent(text);
 }
 
 function selectorsOf({ labels, fields }: options.ListOptions): Record<string, string | undefined> {

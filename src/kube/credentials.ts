@@ -1,6 +1,8 @@
+import { createPrivateKey, X509Certificate } from 'node:crypto';
 import type { OutgoingHttpHeaders } from 'node:http';
 import type { Clock } from './clock.ts';
 import { readConfigFile, type ClusterConfig, type UserConfig } from './config.ts';
+import { ConfigError } from './errors.ts';
 import { runExecPlugin } from './exec-plugin.ts';
 import { oidcToken } from './oidc.ts';
 
@@ -19,6 +21,7 @@ interface Secrets {
 }
 
 const REREAD_FILES_MS = 60_000;
+const REREAD_BROKEN_FILES_MS = 1000;
 
 /** Keeps a user's current identity. However many requests wait for it, it is fetched one run at a time. */
 export class Credentials {
@@ -49,9 +52,17 @@ export class Credentials {
 
   async #fetch(): Promise<Identity> {
     const user = this.#config.user ?? {};
-    const stored = readSecrets(user);
+    let stored: Secrets;
+    try {
+      stored = readSecrets(user);
+    } catch (error) {
+      // Files are replaced one after the other, and what they held is good until the server says otherwise.
+      if (!this.#current) throw error;
+      this.#current.expiresAt = this.#clock.now() + REREAD_BROKEN_FILES_MS;
+      return this.#current.identity;
+    }
     const issued = await this.#issue(user, stored);
-    const { certificate, key } = issued?.certificate ? issued : stored;
+    const { certificate, key } = issued?.certificate ? withSoundPair(issued) : stored;
     const authorization = authorizationHeader(issued?.token ?? stored.token, user);
     const identity = { headers: { ...authorization, ...impersonationHeaders(user) }, certificate, key };
     const expiresAt = issued ? (issued.expiresAt ?? Infinity) : this.#clock.now() + REREAD_FILES_MS;
@@ -62,18 +73,31 @@ export class Credentials {
   async #issue(user: UserConfig, stored: Secrets): Promise<Secrets | undefined> {
     // As in kubectl, credentials that are given outright win over a plugin.
     if (stored.token ?? stored.certificate ?? user.username) return undefined;
-    if (user.exec) return runExecPlugin(user.exec, this.#config, this.#signal);
-    return user.oidc && oidcToken(user.oidc, this.#clock);
+    if (user.exec) return runExecPlugin(user.exec, this.#config, this.#clock, this.#signal);
+    return user.oidc && oidcToken(user.oidc, this.#clock, this.#signal);
   }
 }
 
 function readSecrets({ token, tokenFile, certificate, certificateFile, key, keyFile }: UserConfig): Secrets {
-  return {
+  const secrets = withSoundPair({
     token: (tokenFile ? readConfigFile(tokenFile, 'the token file') : token)?.trim(),
     certificate:
       certificate ?? (certificateFile && readConfigFile(certificateFile, 'the client certificate')),
     key: key ?? (keyFile && readConfigFile(keyFile, 'the client key')),
-  };
+  });
+  if (tokenFile && !secrets.token) throw new ConfigError(`The token file ${tokenFile} is empty`);
+  return secrets;
+}
+
+function withSoundPair(secrets: Secrets): Secrets {
+  const { certificate, key = '' } = secrets;
+  if (certificate === undefined) return secrets;
+  try {
+    if (new X509Certificate(certificate).checkPrivateKey(createPrivateKey(key))) return secrets;
+  } catch (cause) {
+    throw new ConfigError('The client certificate or its key is missing, or is not PEM text', { cause });
+  }
+  throw new ConfigError('The client key does not belong to the client certificate');
 }
 
 function authorizationHeader(

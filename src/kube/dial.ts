@@ -4,64 +4,89 @@ import { request as httpsRequest } from 'node:https';
 import { connect as connectTcp, isIP, type Socket } from 'node:net';
 import { checkServerIdentity, connect as connectTls } from 'node:tls';
 import { getProxyForUrl } from 'proxy-from-env';
+import { onAbort, type Clock } from './clock.ts';
 import type { ClusterConfig } from './config.ts';
 import { ConfigError } from './errors.ts';
 
-export interface ClientCertificate {
+/** All that it takes to open connections to one server. */
+export interface Route {
+  config: ClusterConfig;
   certificate?: string | undefined;
   key?: string | undefined;
+  clock: Clock;
+  /** Ends the connections, also those that are still being opened. */
+  signal: AbortSignal;
 }
 
 const DIAL_LIMIT_MS = 10_000;
 
 /** Opens a connection to the server, through its proxy if it has one, with TLS unless its URL is `http`. */
-export async function dial(
-  config: ClusterConfig,
-  client: ClientCertificate,
-  protocols: string[],
-): Promise<Socket> {
-  const server = new URL(config.server);
-  const signal = AbortSignal.timeout(DIAL_LIMIT_MS);
-  let socket: Socket | undefined;
+export async function dial(route: Route, protocols: string[]): Promise<Socket> {
+  const attempt = new AbortController();
+  const unlink = onAbort(route.signal, () => attempt.abort(route.signal.reason));
+  const cancelTimer = route.clock.after(DIAL_LIMIT_MS, () => {
+    const problem = `no connection within ${DIAL_LIMIT_MS / 1000} s`;
+    attempt.abort(Object.assign(new Error(problem), { code: 'ETIMEDOUT' }));
+  });
   try {
-    socket = await openTcp(server, config, signal);
+    const server = new URL(route.config.server);
+    const socket = await openTcp(server, route.config, attempt.signal);
     socket.setNoDelay(true).setKeepAlive(true, 30_000);
-    if (server.protocol === 'http:') return socket;
+    return server.protocol === 'http:' ? socket : await secure(socket, route, protocols, attempt.signal);
+  } catch (error) {
+    throw attempt.signal.aborted ? attempt.signal.reason : error;
+  } finally {
+    cancelTimer();
+    unlink();
+  }
+}
 
-    const name = config.tlsServerName ?? hostOf(server);
-    socket = connectTls({
+async function secure(
+  socket: Socket,
+  route: Route,
+  protocols: string[],
+  signal: AbortSignal,
+): Promise<Socket> {
+  const { config } = route;
+  const name = config.tlsServerName ?? hostOf(new URL(config.server));
+  try {
+    const secured = connectTls({
       socket,
       ALPNProtocols: protocols,
       servername: isIP(name) ? undefined : name,
       checkServerIdentity: (_host, certificate) => checkServerIdentity(name, certificate),
       rejectUnauthorized: !config.insecureSkipTlsVerify,
       ca: config.ca,
-      cert: client.certificate,
-      key: client.key,
+      cert: route.certificate,
+      key: route.key,
     });
-    await once(socket, 'secureConnect', { signal });
-    return socket;
-  } catch (cause) {
-    socket?.destroy();
-    if (!signal.aborted) throw cause;
-    throw Object.assign(new Error(`no connection within ${DIAL_LIMIT_MS / 1000} s`, { cause }), {
-      code: 'ETIMEDOUT',
-    });
+    return await opened(secured, 'secureConnect', signal);
+  } catch (error) {
+    socket.destroy();
+    throw error;
   }
 }
 
-async function openTcp(server: URL, config: ClusterConfig, signal: AbortSignal): Promise<Socket> {
-  const proxy = proxyFor(server, config);
-  if (proxy)
-    return proxy.protocol === 'socks5:' ? throughSocks(proxy, server) : throughConnect(proxy, config, signal);
-  const socket = connectTcp(portOf(server), hostOf(server));
+async function opened(socket: Socket, event: string, signal: AbortSignal): Promise<Socket> {
   try {
-    await once(socket, 'connect', { signal });
+    await once(socket, event, { signal });
     return socket;
   } catch (error) {
     socket.destroy();
     throw error;
   }
+}
+
+function openTcp(server: URL, config: ClusterConfig, signal: AbortSignal): Promise<Socket> {
+  const proxy = proxyFor(server, config);
+  if (!proxy) return openDirectly(server, signal);
+  return proxy.protocol === 'socks5:'
+    ? throughSocks(proxy, server, signal)
+    : throughConnect(proxy, config, signal);
+}
+
+function openDirectly(address: URL, signal: AbortSignal): Promise<Socket> {
+  return opened(connectTcp(portOf(address), hostOf(address)), 'connect', signal);
 }
 
 function proxyFor(server: URL, config: ClusterConfig): URL | undefined {
@@ -102,12 +127,15 @@ async function throughConnect(proxy: URL, config: ClusterConfig, signal: AbortSi
   }
 }
 
-async function throughSocks(proxy: URL, server: URL): Promise<Socket> {
+async function throughSocks(proxy: URL, server: URL, signal: AbortSignal): Promise<Socket> {
   const { SocksClient } = await import('socks');
+  const socket = await openDirectly(proxy, signal);
+  // The library takes no signal, but gives up when its socket closes.
+  const unlink = onAbort(signal, () => socket.destroy());
   try {
-    const { socket } = await SocksClient.createConnection({
+    await SocksClient.createConnection({
+      existing_socket: socket,
       command: 'connect',
-      timeout: DIAL_LIMIT_MS,
       destination: { host: hostOf(server), port: portOf(server) },
       proxy: {
         type: 5,
@@ -121,7 +149,10 @@ async function throughSocks(proxy: URL, server: URL): Promise<Socket> {
   } catch (error) {
     // The library's errors carry its options, the password among them, and errors get logged.
     if (error instanceof Error) Reflect.deleteProperty(error, 'options');
+    socket.destroy();
     throw error;
+  } finally {
+    unlink();
   }
 }
 

@@ -12,7 +12,7 @@ export class ApiError extends Error {
 
   constructor(action: string, code: number, status: Status) {
     const advice = code === 401 ? '; the credentials are wrong or have expired, so renew them' : '';
-    super(`${action}: ${status.message ?? `HTTP ${code}`}${advice}`);
+    super(`${action}: ${oneLine(status.message ?? `HTTP ${code}`)}${advice}`);
     this.code = code;
     this.reason = status.reason ?? '';
     this.status = status;
@@ -61,9 +61,16 @@ export async function unlessNotFound<T>(request: Promise<T>): Promise<T | undefi
   }
 }
 
+export function oneLine(text: string): string {
+  return text.replace(/\s+/g, ' ').trim();
+}
+
 export function messageOf(error: unknown): string {
   // A failed dial to a name with several addresses is an AggregateError with no message of its own.
   if (error instanceof AggregateError && !error.message) return messageOf(error.errors[0]);
+  // OpenSSL's message is a dump of its error stack, with addresses and source files.
+  const tlsReason = error instanceof Error && /:SSL routines:[^:]*:([^:]+)/.exec(error.message)?.[1];
+  if (tlsReason) return `TLS failed: ${tlsReason}`;
   return error instanceof Error ? error.message : String(error);
 }
 

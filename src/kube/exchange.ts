@@ -16,4 +16,9 @@ export interface HttpResponse {
   status: number;
   headers: IncomingHttpHeaders;
   body: Readable;
+  /** Whether a body that ended without an error was in fact cut short, as Node lets it be on HTTP/2. */
+  wasCancelled?: () => boolean;
 }
+
+/** The code of an error after which the server is known not to have acted on the request. */
+export const NOT_PROCESSED = 'ERR_REQUEST_NOT_PROCESSED';

@@ -1,6 +1,8 @@
 import { spawn } from 'node:child_process';
+import { isatty } from 'node:tty';
+import type { Clock } from './clock.ts';
 import type { ClusterConfig, ExecConfig } from './config.ts';
-import { codeOf, ConfigError } from './errors.ts';
+import { codeOf, ConfigError, oneLine } from './errors.ts';
 import { valueAt } from './json.ts';
 
 export interface ExecCredential {
@@ -19,9 +21,10 @@ const OUTPUT_LIMIT = 1024 * 1024;
 export async function runExecPlugin(
   exec: ExecConfig,
   cluster: ClusterConfig,
+  clock: Clock,
   signal: AbortSignal,
 ): Promise<ExecCredential> {
-  const interactive = exec.interactiveMode !== 'Never' && process.stdin.isTTY === true;
+  const interactive = exec.interactiveMode !== 'Never' && isatty(0);
   if (exec.interactiveMode === 'Always' && !interactive)
     throw failure(exec, 'needs a terminal, and there is none');
   const spec = { interactive, cluster: exec.provideClusterInfo ? clusterInfo(exec, cluster) : undefined };
@@ -30,7 +33,7 @@ export async function runExecPlugin(
     ...Object.fromEntries((exec.env ?? []).map(({ name, value }) => [name, value])),
     KUBERNETES_EXEC_INFO: JSON.stringify({ apiVersion: exec.apiVersion, kind: 'ExecCredential', spec }),
   };
-  return readCredential(exec, await run(exec, env, interactive, signal));
+  return readCredential(exec, await run(exec, env, interactive, clock, signal));
 }
 
 function clusterInfo(exec: ExecConfig, cluster: ClusterConfig): object {
@@ -48,6 +51,7 @@ function run(
   exec: ExecConfig,
   env: NodeJS.ProcessEnv,
   interactive: boolean,
+  clock: Clock,
   signal: AbortSignal,
 ): Promise<string> {
   const limit = interactive ? INTERACTIVE_LIMIT_MS : UNATTENDED_LIMIT_MS;
@@ -55,13 +59,14 @@ function run(
     env,
     signal,
     killSignal: 'SIGKILL',
-    stdio: interactive ? ['inherit', 'pipe', 'inherit'] : ['ignore', 'pipe', 'pipe'],
+    // Even a plugin that reads nothing may print an address at which to sign in.
+    stdio: [interactive ? 'inherit' : 'ignore', 'pipe', interactive || isatty(2) ? 'inherit' : 'pipe'],
   });
   let output = '';
   let complaints = '';
   return new Promise((resolve, reject) => {
     const giveUp = (why: string, cause?: unknown): void => {
-      clearTimeout(timer);
+      cancelTimer();
       child.kill('SIGKILL');
       // The plugin's own children may still hold the pipes.
       child.stdout?.destroy();
@@ -69,7 +74,7 @@ function run(
       const lastWords = complaints.trim().split('\n').at(-1);
       reject(failure(exec, lastWords ? `${why}: ${lastWords}` : why, cause));
     };
-    const timer = setTimeout(() => giveUp(`gave no answer within ${limit / 1000} s`), limit);
+    const cancelTimer = clock.after(limit, () => giveUp(`gave no answer within ${limit / 1000} s`));
     child.stdout?.setEncoding('utf8').on('data', (text: string) => {
       output += text;
       if (output.length > OUTPUT_LIMIT) giveUp('printed more than 1 MiB');
@@ -82,7 +87,7 @@ function run(
       giveUp(codeOf(cause) === 'ENOENT' ? missing : `could not run: ${cause.message}`, cause);
     });
     child.on('close', (status, killedBy) => {
-      clearTimeout(timer);
+      cancelTimer();
       if (status === 0) resolve(output);
       else giveUp(`failed with ${killedBy ?? `status ${status}`}`);
     });
@@ -110,5 +115,5 @@ function readCredential(exec: ExecConfig, output: string): ExecCredential {
 }
 
 function failure(exec: ExecConfig, what: string, cause?: unknown): ConfigError {
-  return new ConfigError(`The credential plugin ${exec.command} ${what}`, { cause });
+  return new ConfigError(`The credential plugin ${exec.command} ${oneLine(what)}`, { cause });
 }

@@ -1,20 +1,25 @@
 import { Agent, request as httpRequest, type IncomingMessage } from 'node:http';
 import type { Duplex } from 'node:stream';
-import type { ClusterConfig } from './config.ts';
-import { dial, type ClientCertificate } from './dial.ts';
+import { onAbort } from './clock.ts';
+import { dial, type Route } from './dial.ts';
 import type { HttpRequest, HttpResponse } from './exchange.ts';
 
 /** HTTP/1.1, for servers and proxies that speak nothing newer, and for upgrades, which HTTP/2 lacks. */
 export class Http1 {
   readonly #host: string;
   readonly #agent = new Agent({ keepAlive: true, timeout: 30_000 });
+  readonly #stopListening: () => void;
 
-  constructor(config: ClusterConfig, client: ClientCertificate) {
-    this.#host = new URL(config.server).host;
-    const createConnection = (_options: unknown, done: (error: unknown, socket?: Duplex) => void): void => {
-      dial(config, client, ['http/1.1']).then((socket) => done(null, socket), done);
+  constructor(route: Route) {
+    this.#host = new URL(route.config.server).host;
+    const createConnection = (
+      _options: unknown,
+      deliver: (error: unknown, socket?: Duplex) => void,
+    ): void => {
+      dial(route, ['http/1.1']).then((socket) => deliver(null, socket), deliver);
     };
     Object.assign(this.#agent, { createConnection });
+    this.#stopListening = onAbort(route.signal, () => this.#agent.destroy());
   }
 
   /** After a 101, the response's body is the connection itself, and can be written to. */
@@ -38,11 +43,8 @@ export class Http1 {
 
   /** Lets requests under way finish, and keeps no connection after them. */
   retire(): void {
+    this.#stopListening();
     this.#agent.maxFreeSockets = 0;
     for (const socket of Object.values(this.#agent.freeSockets).flat()) socket?.destroy();
-  }
-
-  close(): void {
-    this.#agent.destroy();
   }
 }

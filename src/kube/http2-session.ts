@@ -1,7 +1,8 @@
 import { connect, constants, type ClientHttp2Session } from 'node:http2';
 import type { Socket } from 'node:net';
 import { onAbort, type Clock } from './clock.ts';
-import type { HttpRequest, HttpResponse } from './exchange.ts';
+import type { Route } from './dial.ts';
+import { NOT_PROCESSED, type HttpRequest, type HttpResponse } from './exchange.ts';
 
 // The API server closes a watch that falls behind, and the default 64 KiB window makes one fall behind.
 const STREAM_WINDOW = 4 * 1024 * 1024;
@@ -9,9 +10,6 @@ const CONNECTION_WINDOW = 16 * 1024 * 1024;
 const MOST_STREAMS = 100;
 const PING_EVERY_MS = 15_000;
 const PING_LIMIT_MS = 10_000;
-
-/** The code of an error after which the server is known not to have acted on the request. */
-export const NOT_PROCESSED = 'ERR_REQUEST_NOT_PROCESSED';
 
 /** One HTTP/2 connection. It notices a dead peer by PING, and while idle lets the process exit. */
 export class Http2Session {
@@ -21,19 +19,26 @@ export class Http2Session {
   readonly #socket: Socket;
   readonly #clock: Clock;
   #streams = 0;
+  #isRetired = false;
   #lastAcceptedStream = Infinity;
   #failure: Error | undefined;
   #cancelTimer: () => void;
 
-  constructor(server: string, socket: Socket, clock: Clock) {
+  constructor(socket: Socket, { config, clock, signal }: Route) {
     this.#socket = socket;
     this.#clock = clock;
-    this.#session = connect(server, {
+    this.#session = connect(config.server, {
       createConnection: () => socket,
       settings: { initialWindowSize: STREAM_WINDOW, enablePush: false },
       maxSessionMemory: 128,
     });
+    // Node answers a GOAWAY by calling `close`, and will not ping after that. With the closing put off until
+    // the session is idle, a slow request can still be told from a dead peer.
+    this.#session.close = () => this.retire();
+    // Left to itself, Node ends the streams of a lost connection as if they were complete.
+    socket.prependListener('close', () => this.#destroy(this.#lost()));
     this.#cancelTimer = this.#expectAnswer();
+    const stopListening = onAbort(signal, () => this.#destroy(signal.reason as Error));
     this.ready = new Promise((resolve, reject) => {
       this.#session
         .on('error', (error: Error) => (this.#failure ??= error))
@@ -46,6 +51,7 @@ export class Http2Session {
         })
         .once('close', () => {
           this.#cancelTimer();
+          stopListening();
           reject(this.#lost());
         });
     });
@@ -57,7 +63,7 @@ export class Http2Session {
 
   /** A request past the server's stream limit would wait without any error, so it must go elsewhere. */
   get hasRoom(): boolean {
-    if (this.#session.closed || this.#session.destroyed) return false;
+    if (this.#isRetired || this.#session.destroyed) return false;
     return (
       this.#streams < Math.min(this.#session.remoteSettings.maxConcurrentStreams ?? Infinity, MOST_STREAMS)
     );
@@ -87,11 +93,13 @@ export class Http2Session {
         .on('error', fail)
         .once('response', (answer) => {
           answered = true;
-          resolve({ status: answer[':status'] ?? 0, headers: answer, body: stream });
+          const wasCancelled = (): boolean => Boolean(stream.rstCode);
+          resolve({ status: answer[':status'] ?? 0, headers: answer, body: stream, wasCancelled });
         })
         .once('close', () => {
           stopListening();
           if (--this.#streams === 0) this.#session.unref();
+          this.#closeIfDone();
           if (!answered) fail(this.#lost());
         });
       if (body !== undefined) stream.end(body);
@@ -100,10 +108,16 @@ export class Http2Session {
 
   /** Takes no more requests, and closes after those under way. */
   retire(): void {
-    this.#session.close();
+    this.#isRetired = true;
+    this.#closeIfDone();
   }
 
-  destroy(error: Error): void {
+  #closeIfDone(): void {
+    // Nothing is left to deliver, and a graceful close would wait for a peer that may be dead.
+    if (this.#isRetired && this.#streams === 0) this.#destroy();
+  }
+
+  #destroy(error?: Error): void {
     this.#failure ??= error;
     this.#session.destroy(error);
     // The session would otherwise wait to flush its goodbye to a peer that may never read it.
@@ -118,7 +132,6 @@ export class Http2Session {
     this.#cancelTimer();
     const ping = (): void => {
       if (this.#session.destroyed) return;
-      // Node refuses to ping after a GOAWAY. Ending the session then makes its watches resume elsewhere.
       this.#cancelTimer = this.#expectAnswer();
       this.#session.ping((error) => {
         if (!error) this.#pingLater();
@@ -129,7 +142,7 @@ export class Http2Session {
 
   #expectAnswer(): () => void {
     const giveUp = (): void =>
-      this.destroy(Object.assign(new Error('the server stopped answering'), { code: 'ETIMEDOUT' }));
+      this.#destroy(Object.assign(new Error('the server stopped answering'), { code: 'ETIMEDOUT' }));
     return this.#clock.after(PING_LIMIT_MS, giveUp, { background: true });
   }
 }

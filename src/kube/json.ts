@@ -50,6 +50,14 @@ export function stringifyJson(value: unknown, indent?: number): string {
   }
 }
 
+/** Escapes what JSON allows in a string, but YAML refuses or takes for a line break. */
+export function escapeForYaml(json: string): string {
+  return json.replace(
+    /[\x7F-\x9F\u2028\u2029\uFEFF\uFFFE\uFFFF]/g,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+}
+
 export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }

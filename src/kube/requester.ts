@@ -1,14 +1,13 @@
 import type { OutgoingHttpHeaders } from 'node:http';
 import type { Duplex } from 'node:stream';
-import type { Status } from 'kubernetes-types/meta/v1.js';
-import { backoff, onAbort, pause, sharedAbortController, unlessAborted, type Clock } from './clock.ts';
+import { onAbort, pause, sharedAbortController, unlessAborted, type Clock } from './clock.ts';
 import type { ClusterConfig } from './config.ts';
 import { Credentials, type Identity } from './credentials.ts';
-import { ApiError, codeOf, ConfigError, ConnectionError, messageOf } from './errors.ts';
+import { ApiError, codeOf, ConfigError, ConnectionError, messageOf, oneLine } from './errors.ts';
 import type { HttpResponse } from './exchange.ts';
-import { NOT_PROCESSED } from './http2-session.ts';
-import { parseJson, stringifyJson, valueAt } from './json.ts';
+import { delayAfterError, delayAfterRefusal } from './retries.ts';
 import { Transport, type Lane } from './transport.ts';
+import { queryString, readAnswer, readPieces, readStatus, requestBody, type Query } from './wire.ts';
 
 /** What every call to a cluster accepts. */
 export interface CallOptions {
@@ -21,7 +20,7 @@ export interface CallOptions {
 export interface ApiRequest extends CallOptions {
   path: string;
   method?: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
-  query?: Record<string, string | number | boolean | string[] | undefined>;
+  query?: Query;
   headers?: OutgoingHttpHeaders;
   /** Sent as JSON. */
   body?: unknown;
@@ -36,10 +35,13 @@ export interface RequesterOptions {
   onResponse?: ((method: string, code: number) => void) | undefined;
 }
 
-const MOST_ATTEMPTS = 10;
-const MOST_ATTEMPTS_AFTER_RESET = 3;
-const RESPONSE_LIMIT = 480 * 1024 * 1024;
-const INTERRUPTED = new Set(['ECONNRESET', 'EPIPE', 'ERR_HTTP2_STREAM_ERROR', 'ERR_HTTP2_SESSION_ERROR']);
+/** What the attempts of one call share. */
+interface Call {
+  signal: AbortSignal;
+  deadline: number;
+  /** For the first attempt, so that a plugin whose credentials expire at once is not run twice. */
+  identity: Identity;
+}
 
 /** Sends requests to one cluster, and owns what they all share: credentials, deadlines, retries and errors. */
 export class Requester {
@@ -78,10 +80,10 @@ export class Requester {
 
   /** The answer's text as it arrives. Yields an empty string first, to say that the stream is open. */
   async *stream(request: ApiRequest): AsyncGenerator<string, void> {
-    const [{ body }, end] = await this.#call(request, 'stream', (response) => Promise.resolve(response));
+    const [response, end] = await this.#call(request, 'stream', (answer) => Promise.resolve(answer));
     try {
       yield '';
-      yield* body.setEncoding('utf8') as AsyncIterable<string>;
+      yield* readPieces(response);
     } catch (error) {
       throw this.#explain(error, request);
     } finally {
@@ -98,9 +100,7 @@ export class Requester {
   }
 
   close(): void {
-    const reason = new ConnectionError(`The client for ${this.name} was closed`, 'ECANCELED');
-    this.#closing.abort(reason);
-    this.#transport?.close(reason);
+    this.#closing.abort(new ConnectionError(`The client for ${this.name} was closed`, 'ECANCELED'));
   }
 
   /** Runs attempts until `read` has the answer, under one deadline. The caller ends the call when done with it. */
@@ -121,13 +121,15 @@ export class Requester {
     let cancelDeadline: (() => void) | undefined;
     try {
       // Before the deadline starts, because a plugin may be waiting for a person to sign in.
-      await unlessAborted(this.#credentials.identity(), call.signal);
+      call.signal.throwIfAborted();
+      const identity = await unlessAborted(this.#credentials.identity(), call.signal);
       const limit = request.timeoutMs ?? this.#options.timeoutMs;
       cancelDeadline = clock.after(limit, () => {
         const problem = `${this.#describe(request)}: no answer from ${this.#config.server} within ${limit / 1000} s`;
         call.abort(new ConnectionError(problem, 'ETIMEDOUT'));
       });
-      return [await this.#attempt(request, lane, read, call.signal, clock.now() + limit), end];
+      const shared = { signal: call.signal, deadline: clock.now() + limit, identity };
+      return [await this.#attempt(request, lane, read, shared), end];
     } catch (error) {
       const explained: unknown = call.signal.aborted ? call.signal.reason : this.#explain(error, request);
       end({ cancel: true });
@@ -141,13 +143,12 @@ export class Requester {
     request: ApiRequest,
     lane: Lane,
     read: (response: HttpResponse) => Promise<T>,
-    signal: AbortSignal,
-    deadline: number,
+    { signal, deadline, identity }: Call,
   ): Promise<T> {
     const { clock, onResponse, userAgent } = this.#options;
     const { method = 'GET' } = request;
-    const path = this.#prefix + request.path + queryString(request);
-    const body = request.body === undefined ? undefined : stringifyJson(request.body);
+    const path = this.#prefix + request.path + queryString(request.query);
+    const body = requestBody(request.body);
     const headers = {
       accept: 'application/json, */*',
       'user-agent': userAgent,
@@ -156,8 +157,8 @@ export class Requester {
     };
     let mayRenew = true;
     for (let attempt = 1; ; attempt++) {
-      const identity = await unlessAborted(this.#credentials.identity(), signal);
       signal.throwIfAborted();
+      if (attempt > 1) identity = await unlessAborted(this.#credentials.identity(), signal);
       let response: HttpResponse;
       try {
         const exchange = { method, path, headers: { ...identity.headers, ...headers }, body, signal };
@@ -165,8 +166,9 @@ export class Requester {
         onResponse?.(method, response.status);
         if (response.status < 300) return await read(response);
       } catch (error) {
-        if (signal.aborted || !mayRepeat(error, method, attempt)) throw error;
-        await pause(clock, attempt === 1 ? 0 : backoff(attempt, 25, 1000), signal);
+        const delay = delayAfterError(error, method, attempt);
+        if (signal.aborted || delay === undefined) throw error;
+        if (delay > 0) await pause(clock, delay, signal);
         continue;
       }
 
@@ -175,8 +177,8 @@ export class Requester {
         mayRenew = false;
         continue;
       }
-      const delay = retryDelay(response, attempt, clock);
-      if (delay === undefined || attempt >= MOST_ATTEMPTS || clock.now() + delay >= deadline) throw refusal;
+      const delay = delayAfterRefusal(response, method, attempt, clock.now());
+      if (delay === undefined || clock.now() + delay >= deadline) throw refusal;
       await pause(clock, delay, signal);
     }
   }
@@ -184,9 +186,10 @@ export class Requester {
   /** A certificate is presented once per connection, so a new one needs new connections. */
   #transportFor({ certificate, key }: Identity): Transport {
     const current = this.#transport;
-    if (current && current.client.certificate === certificate && current.client.key === key) return current;
+    if (current && current.route.certificate === certificate && current.route.key === key) return current;
     current?.retire();
-    this.#transport = new Transport(this.#config, { certificate, key }, this.#options.clock);
+    const { clock } = this.#options;
+    this.#transport = new Transport({ config: this.#config, certificate, key, clock, signal: this.closed });
     return this.#transport;
   }
 
@@ -196,62 +199,10 @@ export class Requester {
 
   #explain(error: unknown, request: ApiRequest): unknown {
     if (request.signal?.aborted) return request.signal.reason;
+    if (this.closed.aborted) return this.closed.reason;
     if (error instanceof ApiError || error instanceof ConfigError || error instanceof ConnectionError)
       return error;
-    const problem = `Cannot reach ${this.name} at ${this.#config.server}: ${messageOf(error).trim()}`;
+    const problem = `Cannot reach ${this.name} at ${this.#config.server}: ${oneLine(messageOf(error))}`;
     return new ConnectionError(problem, codeOf(error) ?? 'EIO', { cause: error });
   }
-}
-
-function queryString({ query = {} }: ApiRequest): string {
-  const parameters = new URLSearchParams();
-  for (const [name, value] of Object.entries(query)) {
-    for (const item of [value ?? []].flat()) parameters.append(name, String(item));
-  }
-  return parameters.size > 0 ? `?${parameters.toString()}` : '';
-}
-
-/** A write is repeated only if the server is known not to have seen it. */
-function mayRepeat(error: unknown, method: string, attempt: number): boolean {
-  const code = codeOf(error) ?? '';
-  if (code === NOT_PROCESSED) return attempt < MOST_ATTEMPTS;
-  return method === 'GET' && INTERRUPTED.has(code) && attempt < MOST_ATTEMPTS_AFTER_RESET;
-}
-
-function retryDelay({ status, headers }: HttpResponse, attempt: number, clock: Clock): number | undefined {
-  if (status !== 429 && status < 500) return undefined;
-  const asked = headers['retry-after'] ?? '';
-  const delay = /^\d+$/.test(asked) ? Number(asked) * 1000 : Date.parse(asked) - clock.now();
-  if (!Number.isNaN(delay)) return Math.max(0, delay);
-  return status === 429 ? backoff(attempt, 250, 5000) : undefined;
-}
-
-async function readText({ body }: HttpResponse): Promise<string> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of body as AsyncIterable<Buffer>) {
-    size += chunk.length;
-    if (size > RESPONSE_LIMIT)
-      throw new RangeError('the answer is larger than 480 MiB; ask for smaller pages');
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks).toString();
-}
-
-async function readAnswer(response: HttpResponse): Promise<unknown> {
-  const text = await readText(response);
-  if (!response.headers['content-type']?.includes('json')) return text;
-  try {
-    return parseJson(text);
-  } catch {
-    // The parser's own message quotes the text, which may be part of a Secret.
-    throw Object.assign(new Error('the answer was cut short or is not JSON'), { code: 'ECONNRESET' });
-  }
-}
-
-async function readStatus(response: HttpResponse): Promise<Status> {
-  const answer = await readAnswer(response).catch(() => undefined);
-  if (valueAt(answer, 'kind') === 'Status') return answer as Status;
-  const said = typeof answer === 'string' ? answer.replace(/\s+/g, ' ').trim().slice(0, 200) : '';
-  return { code: response.status, message: `HTTP ${response.status} ${said}`.trim() };
 }

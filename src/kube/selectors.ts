@@ -36,14 +36,16 @@ export function formatSelector(selector: LabelSelector): string {
 }
 
 function formatRequirement({ key, operator, values = [] }: LabelSelectorRequirement): string {
-  const unsafe = [key, ...values].find((text) => !/^[\w./-]*$/.test(text));
+  // An empty key would vanish from the query, which would then select everything.
+  const unsafe = key === '' ? key : [key, ...values].find((text) => !/^[\w./-]*$/.test(text));
   if (unsafe !== undefined) throw new TypeError(`${JSON.stringify(unsafe)} is not a label key or value`);
   switch (operator) {
     case 'In':
     case 'NotIn':
       if (values.length === 0)
         throw new TypeError(`The selector operator ${operator} needs values for ${key}`);
-      return `${key} ${operator.toLowerCase()} (${values.join(',')})`;
+      // The server cannot parse two empty values at the end.
+      return `${key} ${operator.toLowerCase()} (${[...new Set(values)].join(',')})`;
     case 'Exists':
       return key;
     case 'DoesNotExist':

@@ -1,9 +1,10 @@
 import { stringify, type ScalarTag, type Tags } from 'yaml';
 import { stringifyString, stringTag } from 'yaml/util';
+import { escapeForYaml } from './json.ts';
 import { resolvePlain } from './yaml-scalars.ts';
 
 // kubectl refuses some of these characters unless they are escaped, and takes others for line breaks.
-const NEEDS_ESCAPE = /[^\n\x20-\x7E\xA0-\u2027\u202A-\uFEFE\uFF00-\uFFFD]/g;
+const NEEDS_ESCAPE = /[^\n\x20-\x7E\xA0-\u2027\u202A-\uFEFE\uFF00-\uFFFD]/;
 // A merge key, a document marker, or blank space at the start, which block scalars do not always keep.
 const NEEDS_QUOTES = /^(<<$|=$|---|\.\.\.|\s)/;
 
@@ -11,11 +12,10 @@ const STRING: ScalarTag = {
   ...stringTag,
   stringify(item, context, ...callbacks) {
     const text = String(item.value);
-    const isOrdinary =
-      resolvePlain(text) === text && !NEEDS_QUOTES.test(text) && text.search(NEEDS_ESCAPE) < 0;
+    const isOrdinary = resolvePlain(text) === text && !NEEDS_QUOTES.test(text) && !NEEDS_ESCAPE.test(text);
     // `actualString` has the library also quote what other YAML 1.1 readers take for dates and times.
     if (isOrdinary) return stringifyString(item, { ...context, actualString: true }, ...callbacks);
-    return JSON.stringify(text).replace(NEEDS_ESCAPE, escape);
+    return escapeForYaml(JSON.stringify(text));
   },
 };
 
@@ -28,10 +28,6 @@ const LARGE_FLOAT: ScalarTag = {
   resolve: Number,
   stringify: ({ value }) => Number(value).toExponential(),
 };
-
-function escape(character: string): string {
-  return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
-}
 
 /** The library's merge tag would write the string `<<` without its quotes. */
 function customTags(tags: Tags): Tags {
