@@ -5,7 +5,15 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { inject, onTestFinished } from 'vitest';
-import { Client, ConfigMap, Namespace, typeMeta } from '../../src/kube/index.ts';
+import {
+  Client,
+  ConfigMap,
+  CustomResourceDefinition,
+  kindOf,
+  Namespace,
+  typeMeta,
+} from '../../src/kube/index.ts';
+import { eventually } from '../../src/testing/index.ts';
 
 export const cluster = inject('cluster');
 
@@ -55,4 +63,39 @@ export function failureOf(call) {
     () => Promise.reject(new Error('The call succeeded')),
     (error) => error,
   );
+}
+
+/** Who the API server takes a client for. */
+export async function whoIs(client) {
+  const path = '/apis/authentication.k8s.io/v1/selfsubjectreviews';
+  return (await client.request({ method: 'POST', path, body: {} })).status.userInfo;
+}
+
+/** Defines a kind in a group of its own, which keeps any field, and waits until it is served. */
+export async function defineWidget(client, { group = `${uniqueName('g')}.test`, scope = 'Namespaced' } = {}) {
+  const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
+  const version = (name) => ({ name, served: true, storage: name === 'v1', schema });
+  const definition = await client.create({
+    ...typeMeta(CustomResourceDefinition),
+    metadata: { name: `widgets.${group}` },
+    spec: {
+      group,
+      scope,
+      names: { kind: 'Widget', plural: 'widgets' },
+      versions: ['v1beta1', 'v1'].map(version),
+    },
+  });
+  const Widget = kindOf(`${group}/v1`, 'Widget');
+  await eventually(() => client.list(Widget));
+  return { Widget, definition, group };
+}
+
+/** Follows a watch in the background, and gives the growing list of its events. */
+export function record(watch) {
+  const events = [];
+  const ended = (async () => {
+    for await (const event of watch) events.push(event);
+  })();
+  const ofType = (...types) => events.filter(({ type }) => types.includes(type));
+  return { events, ended, ofType, seen: (type, count = 1) => eventually(() => ofType(type)[count - 1]) };
 }
