@@ -34,7 +34,7 @@ export async function createAuthority(commonName: string, days: number): Promise
   const keys = await newKeys();
   const certificate = await x509.X509CertificateGenerator.createSelfSigned({
     ...serialAndValidity(days),
-    name: [{ CN: [commonName] }],
+    name: new x509.Name([{ CN: [{ utf8String: commonName }] }]),
     keys,
     signingAlgorithm: ALGORITHM,
     extensions: [
@@ -55,7 +55,11 @@ export async function issueCertificate(authority: KeyPair, request: CertificateR
   const names = (request.hosts ?? []).map((value) => ({ type: isIP(value) ? 'ip' : 'dns', value }) as const);
   const certificate = await x509.X509CertificateGenerator.create({
     ...serialAndValidity(request.days),
-    subject: [...(request.organizations ?? []).map((name) => ({ O: [name] })), { CN: [request.commonName] }],
+    // Given a bare string, the library would take quotes, backslashes and a leading # for syntax.
+    subject: new x509.Name([
+      ...(request.organizations ?? []).map((utf8String) => ({ O: [{ utf8String }] })),
+      { CN: [{ utf8String: request.commonName }] },
+    ]),
     issuer: issuer.subjectName,
     publicKey: keys.publicKey,
     signingKey: await webcrypto.subtle.importKey('pkcs8', issuerKey, ALGORITHM, false, ['sign']),
@@ -64,6 +68,8 @@ export async function issueCertificate(authority: KeyPair, request: CertificateR
       new x509.BasicConstraintsExtension(false, undefined, true),
       new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
       new x509.ExtendedKeyUsageExtension(request.usages.map((usage) => purposes[usage])),
+      // Without it, OpenSSL takes a certificate that has its issuer's name for self-signed.
+      await x509.SubjectKeyIdentifierExtension.create(keys.publicKey),
       await x509.AuthorityKeyIdentifierExtension.create(issuer.publicKey),
       ...(names.length > 0 ? [new x509.SubjectAlternativeNameExtension(names)] : []),
     ],
