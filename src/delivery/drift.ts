@@ -63,6 +63,8 @@ function covers(tree: FieldTree, wanted: unknown, live: unknown): boolean {
   // A leaf is owned whole. But a map from which every field of ours was taken looks the same, so look at it.
   if (branches.length === 0) return isRecord(wanted) ? contains(live, wanted) : true;
   if (Array.isArray(wanted)) {
+    // An item that leaves a key to its default also fits the branch of a sibling, so count them as well.
+    if (branches.length < wanted.length) return false;
     return wanted.every((item) =>
       branches.some(([step, branch]) => isItem(step, item) && covers(branch, item, follow(live, step))),
     );

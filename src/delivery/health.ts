@@ -49,5 +49,13 @@ export function healthOf(copy: KubeObject): Health {
 /** A copy's status as its Work reports it. With the generation beside it, `observedGeneration` can be judged. */
 export function reflectedStatus(copy: KubeObject): Record<string, unknown> | undefined {
   const status = valueAt(copy, 'status');
-  return isRecord(status) ? { ...status, generation: copy.metadata.generation } : undefined;
+  return isRecord(status) ? { ...withoutNulls(status), generation: copy.metadata.generation } : undefined;
+}
+
+/** A status patch cannot store a null, so a status with one would never equal the stored one. Pods have them. */
+function withoutNulls<T>(value: T): T {
+  if (Array.isArray(value)) return value.map(withoutNulls) as T;
+  if (!isRecord(value)) return value;
+  const fields = Object.entries(value).filter(([, field]) => field !== null);
+  return Object.fromEntries(fields.map(([key, field]) => [key, withoutNulls(field)])) as T;
 }

@@ -27,7 +27,10 @@ export function monitorMember(member: Member, fleet: Connection): () => void {
   const { clock } = scope.services;
   const clusters = fleet.informer(Cluster);
   const loop = { name: 'member', logFields: { member: name } };
-  const statuses = new StatusWriter(scope, loop.name, fleet.client, clusters, () => probes.enqueue(name));
+  const statuses = new StatusWriter(scope, loop.name, fleet.client, clusters, () => {
+    probes.enqueue(name);
+    surveys.enqueue(name);
+  });
   let failures = 0;
   let nextSurveyAt = 0;
 
