@@ -1,0 +1,115 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import * as api from '../../src/api/index.ts';
+import { Client, loadConfig, Namespace, parseManifests, typeMeta } from '../../src/kube/index.ts';
+import { eventually } from '../../src/testing/index.ts';
+import { fleetkeelIn, succeeds, temporaryHome } from '../support/cli.ts';
+
+// Upstream's field lists and sample manifests are not ours to commit; CONTRIBUTING.md says what this folder holds.
+const data = process.env.FLEETKEEL_COMPAT_DATA;
+if (!data) throw new Error('Set FLEETKEEL_COMPAT_DATA to the folder of upstream data; see CONTRIBUTING.md');
+
+const isRefused = (schema) =>
+  schema['x-kubernetes-validations']?.some(({ message }) =>
+    message.endsWith('is not supported by Fleetkeel yet'),
+  );
+
+/** The schema of a path such as `spec.a[].b`, or of the field above it that is refused or taken whole. */
+function lookUp(schema, path) {
+  for (const step of path.replaceAll('[]', '.[]').split('.')) {
+    if (
+      !schema ||
+      (schema.type !== 'string' && isRefused(schema)) ||
+      schema['x-kubernetes-preserve-unknown-fields']
+    )
+      return { schema, exact: false };
+    schema = step === '[]' ? schema.items : schema.properties?.[step];
+  }
+  return { schema, exact: true };
+}
+
+describe.each(Object.values(api))('$kind', (kind) => {
+  const { metadata, spec } = kind.crd();
+  const [version] = spec.versions;
+  const [header, ...lines] = readFileSync(
+    join(data, 'fields', `${metadata.name}.${version.name}.tsv`),
+    'utf8',
+  )
+    .trim()
+    .split('\n');
+  const fields = lines.map((line) => line.split('\t')).filter(([path]) => path.startsWith('spec.'));
+
+  test("has upstream's scope and short names", () => {
+    expect(header).toContain(
+      `# ${spec.names.kind} ${spec.scope} shortNames=${spec.names.shortNames?.join() ?? ''} `,
+    );
+  });
+
+  test('has every spec field of upstream, with its type and values, or refuses it by name', () => {
+    const problems = fields.flatMap(([path, type, , , values]) => {
+      const { schema, exact } = lookUp(version.schema.openAPIV3Schema, path);
+      if (!schema) return `${path} would be dropped`;
+      if (!exact) return [];
+      if (['string', 'integer', 'boolean', 'object', 'array'].includes(type) && schema.type !== type)
+        return `${path} is no ${type}`;
+      return (values ? values.split('|') : [])
+        .filter((value) => schema.enum && !schema.enum.includes(value))
+        .map((value) => `${path} lacks ${value}`);
+    });
+    expect(fields.length).toBeGreaterThan(3);
+    expect(problems).toEqual([]);
+  });
+});
+
+describe("upstream's sample manifests", () => {
+  const { home, remove } = temporaryHome();
+  const folder = join(data, 'manifests', 'dispatch');
+  const samples = readdirSync(folder).map((name) => {
+    const path = join(folder, name);
+    return { name, path, objects: parseManifests(readFileSync(path), path).map(({ object }) => object) };
+  });
+  const overrides = samples.filter(({ objects }) =>
+    objects.some(({ kind }) => kind.endsWith('OverridePolicy')),
+  );
+  const served = samples.filter((sample) => !overrides.includes(sample));
+
+  beforeAll(() => succeeds(fleetkeelIn(home, ['up'])));
+  afterAll(remove);
+
+  test('apply unchanged, and land as upstream places them', async () => {
+    const fleet = new Client(loadConfig({ path: join(home, 'kubeconfig') }));
+    const namespaces = new Set(
+      served.flatMap(({ objects }) => objects.flatMap(({ metadata }) => metadata.namespace ?? [])),
+    );
+    for (const name of namespaces) await fleet.create({ ...typeMeta(Namespace), metadata: { name } });
+
+    await succeeds(fleetkeelIn(home, ['apply', ...served.flatMap(({ path }) => ['-f', path])]));
+
+    const placements = async () => {
+      const { workloads } = JSON.parse(await succeeds(fleetkeelIn(home, ['status', '-o', 'json'])));
+      const describeCopy = ({ member, state, replicas }) => [member, state, replicas?.ready].join(' ').trim();
+      return Object.fromEntries(workloads.map(({ name, copies }) => [name, copies.map(describeCopy)]));
+    };
+    const onAll = (state) => ['member1', 'member2', 'member3'].map((member) => `${member} ${state}`);
+    await eventually(placements, (found) =>
+      expect(found).toEqual({
+        nginx: ['member1 Ready 1', 'member2 Ready 1'],
+        'guestbooks.webapp.my.domain': ['member1 Ready'],
+        'guestbook-sample': ['member1 Ready'],
+        'http-probe-app': onAll('Ready 2'),
+        'http-probe-app-canary-member2': ['member2 Ready 1'],
+        'http-probe-app-service': onAll('Ready'),
+        // Nothing in the sandbox gives an Ingress an address.
+        'http-probe-app-ingress': onAll('Progressing'),
+      }),
+    );
+  });
+
+  test.each(overrides)('$name is refused by the name of its kind', async ({ path }) => {
+    expect(await fleetkeelIn(home, ['apply', '-f', path])).toMatchObject({
+      status: 1,
+      stderr: expect.stringMatching(/no API serves \w*OverridePolicy/),
+    });
+  });
+});
