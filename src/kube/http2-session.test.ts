@@ -72,6 +72,29 @@ describe('PING', () => {
   });
 });
 
+describe('a connection that is reset', () => {
+  it('under load ends its calls without waiting for a PING, and never with half an answer', async () => {
+    const server = await mockServer((_, response, number) => {
+      if (number % 25 === 0) network.resetAfterNextBytes();
+      response.end('x'.repeat(100_000));
+    });
+    const network = await relay(server.config);
+    const client = connect(network.config, { clock: new ManualClock() });
+    const outcomes = new Set();
+    const writer = async () => {
+      for (let count = 0; count < 30; count++)
+        outcomes.add(
+          await write(client, '/').then(
+            ({ length }) => length,
+            ({ name }) => name,
+          ),
+        );
+    };
+    await Promise.all(Array.from({ length: 10 }, writer));
+    expect(outcomes).toEqual(new Set([100_000, 'ConnectionError']));
+  });
+});
+
 describe('GOAWAY', () => {
   it('lets a request under way finish however long it takes, then closes the connection', async () => {
     const { network, slow, session, response, pass } = await withSlowWrite();

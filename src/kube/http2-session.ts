@@ -1,5 +1,6 @@
 import { connect, constants, type ClientHttp2Session } from 'node:http2';
 import type { Socket } from 'node:net';
+import { Duplex } from 'node:stream';
 import { onAbort, type Clock } from './clock.ts';
 import type { Route } from './dial.ts';
 import { NOT_PROCESSED, type HttpRequest, type HttpResponse } from './exchange.ts';
@@ -28,15 +29,14 @@ export class Http2Session {
     this.#socket = socket;
     this.#clock = clock;
     this.#session = connect(config.server, {
-      createConnection: () => socket,
+      createConnection: () => withoutHandle(socket),
       settings: { initialWindowSize: STREAM_WINDOW, enablePush: false },
       maxSessionMemory: 128,
     });
     // Node answers a GOAWAY by calling `close`, and will not ping after that. With the closing put off until
     // the session is idle, a slow request can still be told from a dead peer.
     this.#session.close = () => this.retire();
-    // Left to itself, Node ends the streams of a lost connection as if they were complete.
-    socket.prependListener('close', () => this.#destroy(this.#lost()));
+    socket.on('error', (error) => this.#destroy(error)).on('close', () => this.#destroy(this.#lost()));
     this.#cancelTimer = this.#expectAnswer();
     const stopListening = onAbort(signal, () => this.#destroy(signal.reason as Error));
     this.ready = new Promise((resolve, reject) => {
@@ -45,13 +45,14 @@ export class Http2Session {
         .on('goaway', (_code: number, lastStream: number) => (this.#lastAcceptedStream = lastStream))
         .once('remoteSettings', () => {
           this.#session.setLocalWindowSize(CONNECTION_WINDOW);
-          this.#session.unref();
+          this.#socket.unref();
           this.#pingLater();
           resolve();
         })
         .once('close', () => {
           this.#cancelTimer();
           stopListening();
+          socket.destroy();
           reject(this.#lost());
         });
     });
@@ -76,7 +77,7 @@ export class Http2Session {
         { ':method': method, ':path': path, ...headers },
         { endStream: body === undefined },
       );
-      if (this.#streams++ === 0) this.#session.ref();
+      if (this.#streams++ === 0) this.#socket.ref();
       const stopListening = onAbort(signal, () => {
         stream.close(constants.NGHTTP2_CANCEL);
         stream.destroy(signal.reason as Error);
@@ -98,7 +99,7 @@ export class Http2Session {
         })
         .once('close', () => {
           stopListening();
-          if (--this.#streams === 0) this.#session.unref();
+          if (--this.#streams === 0) this.#socket.unref();
           this.#closeIfDone();
           if (!answered) fail(this.#lost());
         });
@@ -145,4 +146,19 @@ export class Http2Session {
       this.#destroy(Object.assign(new Error('the server stopped answering'), { code: 'ETIMEDOUT' }));
     return this.#clock.after(PING_LIMIT_MS, giveUp, { background: true });
   }
+}
+
+/**
+ * Carries a socket's bytes and nothing else. Given the socket itself, Node drives its native handle, and if a
+ * write is what meets a reset, it drops the error and stops reading: every call then hangs until the next PING.
+ */
+function withoutHandle(socket: Socket): Duplex {
+  const bytes = new Duplex({
+    read: () => void socket.resume(),
+    // A failed write is reported by the socket's own error event.
+    writev: (chunks, done) =>
+      void socket.write(Buffer.concat(chunks.map(({ chunk }) => chunk)), () => done()),
+  });
+  socket.on('data', (chunk) => bytes.push(chunk) || socket.pause());
+  return bytes;
 }

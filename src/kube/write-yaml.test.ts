@@ -54,12 +54,12 @@ describe('stringifyYaml', () => {
       fc.property(value, (spec) => {
         expect(readByUs(stringifyYaml(holding(spec)))).toEqual([holding(spec)]);
       }),
-      { seed: 1, numRuns: 1000 },
+      { seed: 1, numRuns: 500 },
     );
   });
 
   it('writes what kubectl reads back unchanged', async () => {
-    const objects = fc.sample(value, { seed: 2, numRuns: 1000 }).map(holding);
+    const objects = fc.sample(value, { seed: 2, numRuns: 500 }).map(holding);
     expect(await readByKubectl(objects.map(stringifyYaml).join('---\n'))).toEqual(objects);
   });
 

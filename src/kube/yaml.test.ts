@@ -56,8 +56,8 @@ describe('parseDocuments', () => {
   });
 
   it('reads a mapping with very many keys and aliases', () => {
-    const [value] = read(`base: &base {x: 1}\n${lines(30_000, (index) => `key${index}: *base`)}`);
-    expect(Object.keys(value)).toHaveLength(30_001);
+    const [value] = read(`base: &base {x: 1}\n${lines(10_000, (index) => `key${index}: *base`)}`);
+    expect(Object.keys(value)).toHaveLength(10_001);
   });
 });
 

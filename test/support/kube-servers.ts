@@ -86,11 +86,14 @@ export async function relay(config = cluster.config) {
   );
   /** The connections of now stay open and deliver nothing more to the client. */
   const freeze = () => onward.forEach((socket) => socket.unpipe());
+  const resetAfterNextBytes = () =>
+    onward.at(-1).once('data', () => sockets.forEach((socket) => socket.resetAndDestroy()));
   return Object.assign(network, {
     config: { ...config, server: `https://127.0.0.1:${port}` },
     sockets,
     cut,
     freeze,
+    resetAfterNextBytes,
   });
 }
 
