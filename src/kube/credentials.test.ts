@@ -11,6 +11,7 @@ import {
 } from '../../test/support/kube-cluster.ts';
 import { answer, issue, mockServer } from '../../test/support/kube-servers.ts';
 import { eventually, ManualClock } from '../testing/index.ts';
+import { Credentials } from './credentials.ts';
 import { inClusterConfig, ServiceAccount, typeMeta } from './index.ts';
 
 const as = (user, options) => connect({ ...cluster.config, user }, options);
@@ -26,6 +27,16 @@ async function tokensFor(...names) {
 }
 
 describe('tokens', () => {
+  it.each([
+    ['https://cluster.test', { authorization: 'Bearer secret' }],
+    ['http://127.0.0.1:8001', { authorization: 'Bearer secret' }],
+    ['http://cluster.test', {}],
+  ])('never leave this machine in the clear: %s', async (server, headers) => {
+    const config = { server, user: { token: 'secret' } };
+    const credentials = new Credentials(config, new ManualClock(), new AbortController().signal);
+    expect((await credentials.identity()).headers).toEqual(headers);
+  });
+
   it('presents a token', async () => {
     const [token] = await tokensFor('one');
     expect(await accountOf(as({ token }))).toBe('one');

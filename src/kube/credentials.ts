@@ -2,6 +2,7 @@ import { createPrivateKey, X509Certificate } from 'node:crypto';
 import type { OutgoingHttpHeaders } from 'node:http';
 import type { Clock } from './clock.ts';
 import { readConfigFile, type ClusterConfig, type UserConfig } from './config.ts';
+import { isLoopback } from './dial.ts';
 import { ConfigError } from './errors.ts';
 import { runExecPlugin } from './exec-plugin.ts';
 import { oidcToken } from './oidc.ts';
@@ -32,7 +33,10 @@ export class Credentials {
   #fetching: Promise<Identity> | undefined;
 
   constructor(config: ClusterConfig, clock: Clock, signal: AbortSignal) {
-    this.#config = config;
+    // Credentials never cross a network in the clear. kubectl too leaves them out for an http server.
+    const server = new URL(config.server);
+    const isPrivate = server.protocol === 'https:' || (isLoopback(server) && !config.proxyUrl);
+    this.#config = isPrivate ? config : { ...config, user: undefined };
     this.#clock = clock;
     this.#signal = signal;
   }

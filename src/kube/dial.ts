@@ -89,10 +89,13 @@ function openDirectly(address: URL, signal: AbortSignal): Promise<Socket> {
   return opened(connectTcp(portOf(address), hostOf(address)), 'connect', signal);
 }
 
+export function isLoopback(server: URL): boolean {
+  return /^(localhost|127\.[\d.]+|::1)$/.test(hostOf(server));
+}
+
 function proxyFor(server: URL, config: ClusterConfig): URL | undefined {
   // As in kubectl, the environment's proxy never applies to loopback.
-  const isLoopback = /^(localhost|127\.[\d.]+|::1)$/.test(hostOf(server));
-  const address = config.proxyUrl ?? (isLoopback ? '' : getProxyForUrl(server.href));
+  const address = config.proxyUrl ?? (isLoopback(server) ? '' : getProxyForUrl(server.href));
   if (!address) return undefined;
   if (/^(https?|socks5):\/\//.test(address) && URL.canParse(address)) return new URL(address);
   throw new ConfigError('The proxy URL must start with http://, https:// or socks5://');

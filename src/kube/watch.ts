@@ -27,7 +27,8 @@ type WireEvent<T> =
   | { type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK'; object: T }
   | { type: 'ERROR'; object: Status };
 
-// An idle watch gets a bookmark every 60 s. One that misses two is stuck, even if its connection answers PINGs.
+// An idle watch may get no bookmarks at all, so the server is asked to end each one well within this time.
+// One that stays silent past it is stuck, even if its connection answers PINGs.
 const SILENCE_LIMIT_MS = 150_000;
 const SHORTEST_SOUND_WATCH_MS = 1000;
 
@@ -87,7 +88,7 @@ async function* follow<T extends KubeObject>(
   };
   let cancelTimer = clock.after(SILENCE_LIMIT_MS, checkSilence, { background: true });
 
-  const timeoutSeconds = 300 + Math.floor(Math.random() * 300);
+  const timeoutSeconds = 90 + Math.floor(Math.random() * 40);
   const query = { watch: true, allowWatchBookmarks: true, resourceVersion: from, timeoutSeconds };
   let partial = '';
   try {
