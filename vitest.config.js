@@ -28,7 +28,15 @@ export default defineConfig({
         },
       },
       { test: { ...limits, name: 'compat', include: ['test/compat/*.test.ts'], fileParallelism: false } },
-      { test: { ...limits, name: 'install', include: ['test/install/*.test.ts'], testTimeout: 600_000 } },
+      {
+        test: {
+          ...limits,
+          name: 'install',
+          include: ['test/install/*.test.ts'],
+          testTimeout: 600_000,
+          fileParallelism: false,
+        },
+      },
     ],
   },
 });

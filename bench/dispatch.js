@@ -25,8 +25,9 @@ const configMap = (namespace, index, value = 'first') => ({
 export default async function benchmark(args) {
   const { values } = parseArgs({ args, options: { templates: { type: 'string', default: '1000' } } });
   const count = Number(values.templates);
-  if (!Number.isInteger(count) || count < 1 || count > 100_000)
+  if (!Number.isInteger(count) || count < 1 || count > 100_000) {
     throw new Error('--templates takes a number from 1 to 100000');
+  }
   console.error('Starting a sandbox');
   const results = await withSandbox((sandbox) => measure(sandbox, count));
   report(results);
@@ -185,6 +186,7 @@ function report({ count, copies, baseline, hub, writes, writesPerCopy, cpuSecond
   console.log(
     `${count} ConfigMaps to 3 members; ${availableParallelism()} cores, ${cpus()[0]?.model}, Node ${process.versions.node}\n`,
   );
-  for (const [name, direct, ours, note] of rows)
+  for (const [name, direct, ours, note] of rows) {
     console.log(`${name.padEnd(40)}${direct.padStart(10)}${ours.padStart(18)}   ${note}`.trimEnd());
+  }
 }

@@ -136,7 +136,12 @@ test('joining a member again under its own name changes nothing', async () => {
 
 test('a second record of one cluster, made by hand, never becomes ready, and can be unjoined', async () => {
   const { apiVersion, kind, spec } = await fleet.get(Cluster, { name: 'member1' });
-  const twin = await fleet.create({ apiVersion, kind, metadata: { name: 'twin' }, spec });
+  const twin = await fleet.create({
+    apiVersion,
+    kind,
+    metadata: { name: 'twin' },
+    spec: { ...spec, id: undefined },
+  });
 
   await expectSoon(async () => (await conditionOf(twin, 'Ready'))?.reason, 'DuplicateCluster');
   await succeeds(fleetkeel(['unjoin', 'twin']));

@@ -41,8 +41,9 @@ afterAll(remove);
 async function listeners(pids) {
   const sockets = new Set();
   for (const pid of pids) {
-    for (const fd of await readdir(`/proc/${pid}/fd`))
+    for (const fd of await readdir(`/proc/${pid}/fd`)) {
       sockets.add(await readlink(`/proc/${pid}/fd/${fd}`).catch(() => 'closed'));
+    }
   }
   const tables = await Promise.all(
     ['tcp', 'tcp6']
@@ -103,8 +104,9 @@ describe('up', () => {
     const answers = [];
     for (const [, port] of addresses) {
       for (const get of [httpGet, httpsGet]) {
-        for (const path of ['/metrics', '/version', '/api/v1/secrets', '/members'])
+        for (const path of ['/metrics', '/version', '/api/v1/secrets', '/members']) {
           answers.push(await statusWithoutCredentials(get, Number.parseInt(port, 16), path));
+        }
       }
     }
     expect(new Set(answers)).toEqual(new Set(['refused', 400, 401, 404]));

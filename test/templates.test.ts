@@ -162,7 +162,9 @@ describe('what the fleet API adds to a template', () => {
     expect(Object.keys(sent.spec).filter((field) => /clusterIP|ipFamil/.test(field))).toEqual([]);
 
     const { clusterIP } = (await find(member1, exposed)).spec;
-    await patch(fleet, exposed, { spec: { selector: { app: 'web' } } });
+    // As after an export, which makes the fleet API's address look chosen.
+    const exported = (await find(fleet, exposed)).spec.clusterIP;
+    await apply({ ...exposed, spec: { ...exposed.spec, clusterIP: exported, selector: { app: 'web' } } });
     await expectSoon(
       async () => (await find(member1, exposed)).spec,
       expect.objectContaining({ clusterIP, selector: { app: 'web' } }),

@@ -134,6 +134,7 @@ describe('deleting a hand-written Work', () => {
     }));
     const [first, second] = [emptied, shared].map(({ metadata }) => configMap(metadata.name, 'settings'));
     const written = await delivered([first, emptied, shared]);
+    expect((await find(member1, emptied)).status.phase).toBe('Active');
     await deleted(await delivered([second], { preserveResourcesOnDeletion: true }));
 
     await deleted(written);

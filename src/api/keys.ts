@@ -4,6 +4,8 @@ export const SYSTEM_NAMESPACE = 'karmada-system';
 export const CREDENTIALS_NAMESPACE = 'karmada-cluster';
 export const EXECUTION_NAMESPACE_PREFIX = 'karmada-es-';
 
+export const HUB_LEASE = { namespace: SYSTEM_NAMESPACE, name: 'fleetkeel-hub' } as const;
+
 export const LABELS = {
   /** On a copy. */
   managed: 'karmada.io/managed',

@@ -19,8 +19,9 @@ export class Apis {
 
   constructor(options: GlobalOptions) {
     const home = sandboxHome(options.dir);
-    if (options.dir && !options.kubeconfig && !hasSandbox(home))
+    if (options.dir && !options.kubeconfig && !hasSandbox(home)) {
       throw new Error(`There is no sandbox in ${home}; start one with "fleetkeel up"`);
+    }
     this.#options = options;
     this.#isSandbox =
       !options.kubeconfig && (Boolean(options.dir) || !process.env.KUBECONFIG) && hasSandbox(home);

@@ -3,7 +3,7 @@ import { sameJson, without } from '../kube/json.ts';
 import type { CustomResourceDefinition } from '../kube/kinds.ts';
 import type { UntypedObject } from '../kube/object.ts';
 import { Apis } from './apis.ts';
-import { containersFirst, forEachDocument, notServed, reportOutcome } from './documents.ts';
+import { forEachDocument, inOrderOfApplying, notServed, reportOutcome } from './documents.ts';
 import { readInput } from './input.ts';
 import type { FileOptions } from './options.ts';
 import { outputFormat, printData } from './output.ts';
@@ -24,14 +24,15 @@ export async function apply(options: FileOptions): Promise<void> {
   const manifests = await readInput(options);
   const { routed, unserved } = await route(manifests, new Apis(options), options);
   const [unknown] = unserved;
-  if (unknown)
+  if (unknown) {
     throw new Error(
       `${placeOf(unknown)}: ${notServed(unknown, options)}; check the spelling, or apply its CRD too. Nothing was applied`,
     );
+  }
 
   const items: UntypedObject[] = [];
   const newNamespaces = new Set<string>();
-  await forEachDocument(containersFirst(routed), async (document) => {
+  await forEachDocument(inOrderOfApplying(routed), async (document) => {
     try {
       const { outcome, stored } = await applyDocument(document, options);
       if (outcome === 'created' && stored.kind === 'Namespace') newNamespaces.add(stored.metadata.name);
@@ -47,11 +48,12 @@ export async function apply(options: FileOptions): Promise<void> {
       reportOutcome(document, 'created, unchecked', options);
     }
   });
-  if (format === 'json' || format === 'yaml')
+  if (format === 'json' || format === 'yaml') {
     await printData(
       routed.length === 1 && items[0] ? items[0] : { apiVersion: 'v1', kind: 'List', items },
       format,
     );
+  }
 }
 
 async function applyDocument(

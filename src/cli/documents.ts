@@ -1,13 +1,26 @@
 import { ApiError, messageOf, UnknownKindError } from '../kube/errors.ts';
 import type { Manifest } from '../kube/manifests.ts';
-import { groupKind, type KubeObject } from '../kube/object.ts';
+import { groupKind, groupOf, type KubeObject } from '../kube/object.ts';
 import type { FileOptions } from './options.ts';
 import { oneLine, print, say } from './output.ts';
 import { isDefinition, placeOf, type Routed } from './route.ts';
 
-/** Namespaces and CRDs, then the rest, each in the order given. */
-export function containersFirst(routed: Routed[]): Routed[] {
-  return routed.toSorted((left, right) => Number(isContainer(right)) - Number(isContainer(left)));
+/** Namespaces and CRDs, then policies, so that each template is placed by its own from the start; then the rest. */
+export function inOrderOfApplying(routed: Routed[]): Routed[] {
+  return sortedBy(routed, (document) => (isContainer(document) ? 0 : isPolicy(document) ? 1 : 2));
+}
+
+/** Policies go last, so that each template is removed under the rules of its own. */
+export function inOrderOfDeleting(routed: Routed[]): Routed[] {
+  return sortedBy(routed, (document) => (isPolicy(document) ? 2 : isContainer(document) ? 1 : 0));
+}
+
+function sortedBy(routed: Routed[], stage: (document: Routed) => number): Routed[] {
+  return routed.toSorted((left, right) => stage(left) - stage(right));
+}
+
+function isPolicy({ object }: Routed): boolean {
+  return groupOf(object.apiVersion) === 'policy.karmada.io';
 }
 
 function isContainer({ object }: Routed): boolean {
@@ -53,8 +66,9 @@ export function reportOutcome(
 ): void {
   const notes = [api === 'management' && 'management API', dryRun && 'dry run'].filter(Boolean);
   if (output === 'name') print(nameOf(object));
-  else if (output === undefined)
+  else if (output === undefined) {
     print(`${nameOf(object)} ${outcome}${notes.length > 0 ? ` (${notes.join(', ')})` : ''}`);
+  }
 }
 
 function nameOf(object: KubeObject): string {

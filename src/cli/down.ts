@@ -27,14 +27,16 @@ export async function psCommand(options: GlobalOptions): Promise<void> {
   const format = outputFormat(options.output, ['json', 'yaml']);
   const home = sandboxHome(options.dir);
   const running = new Processes(home).list();
-  if (running.length === 0)
+  if (running.length === 0) {
     say(hasSandbox(home) ? `The sandbox in ${home} is stopped` : `There is no sandbox in ${home}`);
+  }
   if (format) await printData(running, format);
-  else if (running.length > 0)
+  else if (running.length > 0) {
     print(
       table(
         ['NAME', 'PID'],
         running.map(({ name, pid }) => [name, String(pid)]),
       ),
     );
+  }
 }

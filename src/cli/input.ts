@@ -48,8 +48,9 @@ async function readAtMost(file: string, room: number): Promise<Buffer> {
     ? process.stdin
     : createReadStream(file)) as AsyncIterable<Buffer>) {
     size += chunk.length;
-    if (size > room)
+    if (size > room) {
       throw new RangeError(`one call may read at most ${INPUT_LIMIT_BYTES / 2 ** 20} MiB; split the input`);
+    }
     chunks.push(chunk);
   }
   return Buffer.concat(chunks);

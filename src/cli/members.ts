@@ -26,17 +26,19 @@ export async function joinCommand(
     timeoutMs: READY_LIMIT_MS,
   });
   const member = await read();
-  if (!member.ready)
+  if (!member.ready) {
     throw new Error(
       `${name} has joined, but is not ready after ${READY_LIMIT_MS / 1000} s: ${member.message}`,
     );
+  }
   if (format) await printData(member, format);
-  else
+  else {
     print(
       outcome === 'joined'
         ? `${name} joined the fleet`
         : `${name} was a member already; its address and account are up to date`,
     );
+  }
 }
 
 export async function unjoinCommand(name: string, options: GlobalOptions): Promise<void> {

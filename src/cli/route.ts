@@ -1,6 +1,6 @@
 import type { Client } from '../kube/client.ts';
 import type { ApiResource } from '../kube/discovery.ts';
-import { UnknownKindError } from '../kube/errors.ts';
+import { messageOf, UnknownKindError } from '../kube/errors.ts';
 import { valueAt } from '../kube/json.ts';
 import { CustomResourceDefinition } from '../kube/kinds.ts';
 import type { Manifest } from '../kube/manifests.ts';
@@ -28,22 +28,33 @@ export async function route(
 ): Promise<{ routed: Routed[]; unserved: Manifest[] }> {
   const clientOf = async (api: ApiName): Promise<Client | undefined> =>
     api === 'fleet' ? apis.fleet() : apis.management();
-  if (options.to && !(await clientOf(options.to)))
+  if (options.to && !(await clientOf(options.to))) {
     throw new Error('There is no management API; name its context with --management-context');
+  }
   // Misses too are asked only once: a file may hold a thousand objects of a kind that it also defines.
   const answers = new Map<string, ApiResource | undefined>();
   async function servedBy(api: ApiName, { object }: Manifest): Promise<ApiResource | undefined> {
     const key = `${api} ${object.apiVersion} ${object.kind}`;
-    if (!answers.has(key))
+    if (!answers.has(key)) {
       answers.set(key, await (await clientOf(api))?.discovery.find(object).catch(unlessMalformed));
+    }
     return answers.get(key);
   }
+
+  const definitions = manifests.filter(({ object }) => isDefinition(object));
+  const definitionFor = (manifest: Manifest): Manifest | undefined =>
+    definitions.find(({ object }) => defines(object, manifest.object));
 
   // The management API is asked only about what the fleet API lacks, so dispatch works while it is away.
   const managementFiles = new Set<string>();
   for (const manifest of options.to ? [] : manifests) {
     if (managementFiles.has(manifest.source) || (await servedBy('fleet', manifest))) continue;
-    if (await servedBy('management', manifest)) managementFiles.add(manifest.source);
+    if (definitionFor(manifest)) continue;
+    const served = await servedBy('management', manifest).catch((cause: unknown) => {
+      const problem = `the fleet API does not serve ${manifest.object.kind}, and the management API cannot be asked`;
+      throw new Error(`${placeOf(manifest)}: ${problem}. ${messageOf(cause)}`, { cause });
+    });
+    if (served) managementFiles.add(manifest.source);
   }
 
   async function apiFor(manifest: Manifest): Promise<{ api: ApiName; namespaced: boolean } | undefined> {
@@ -53,7 +64,7 @@ export async function route(
       if (resource) return { api, namespaced: resource.namespaced };
     }
     // A kind that this same call defines goes where its CRD goes.
-    const definition = manifests.find(({ object }) => defines(object, manifest.object));
+    const definition = definitionFor(manifest);
     const target = definition && (await apiFor(definition));
     return (
       target && { api: target.api, namespaced: valueAt(definition?.object, 'spec', 'scope') !== 'Cluster' }
@@ -73,10 +84,11 @@ export async function route(
     const object = { ...manifest.object, metadata: { ...manifest.object.metadata, namespace } };
     const key = `${target.api} ${groupKind(object)} ${keyOf(object.metadata)}`;
     const earlier = routed.get(key);
-    if (earlier)
+    if (earlier) {
       say(
         `warning: ${placeOf(earlier)} and ${placeOf(manifest)} both name ${describeObject(object)}; the last one counts`,
       );
+    }
     routed.set(key, { ...manifest, object, api: target.api, client });
   }
   return { routed: [...routed.values()], unserved };
@@ -101,10 +113,11 @@ function defines(definition: UntypedObject, object: UntypedObject): boolean {
 
 function namespaceFor(manifest: Manifest, flag: string | undefined, client: Client): string {
   const own = manifest.object.metadata.namespace;
-  if (own && flag && own !== flag)
+  if (own && flag && own !== flag) {
     throw new Error(
       `${placeOf(manifest)}: the object is in the namespace ${own}, but -n says ${flag}; nothing was changed`,
     );
+  }
   return own || flag || client.namespace;
 }
 

@@ -4,11 +4,14 @@ import type { WorkloadSummary } from '../inspect/workloads.ts';
 import { parseQuantity } from '../kube/quantity.ts';
 import { Apis } from './apis.ts';
 import type { GlobalOptions } from './options.ts';
-import { outputFormat, print, printData, table } from './output.ts';
+import { outputFormat, print, printData, say, table } from './output.ts';
 
 export async function status(options: GlobalOptions): Promise<void> {
   const format = outputFormat(options.output, ['json', 'yaml']);
   const fleetStatus = await readStatus(await new Apis(options).fleet(), options.namespace);
+  if (fleetStatus.hub.running === false) {
+    say('warning: No hub is running, so nothing is dispatched, and this is how things last were');
+  }
   if (format) await printData(fleetStatus, format);
   else print(formatStatus(fleetStatus));
 }

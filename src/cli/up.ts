@@ -9,8 +9,9 @@ import { outputFormat, print, printData, say, shellWord } from './output.ts';
 
 export async function upCommand(options: GlobalOptions & { members?: number }): Promise<void> {
   const format = outputFormat(options.output, ['json', 'yaml']);
-  if ((options.members ?? 0) > MOST_MEMBERS)
+  if ((options.members ?? 0) > MOST_MEMBERS) {
     throw new Error(`A sandbox can have at most ${MOST_MEMBERS} members`);
+  }
   const start = startOptions(options);
   const members = await up({ ...start, members: options.members });
   const kubeconfig = sandboxKubeconfig(start.home);

@@ -28,7 +28,8 @@ export function releaseAbandonedWorks(scope: Scope, fleet: Connection): void {
   };
   works.subscribe(scope, ({ object }) => consider(object));
   clusters.subscribe(scope, ({ object, current }) => {
-    if (!current || isBeingDeleted(current))
+    if (!current || isBeingDeleted(current)) {
       works.list(executionNamespace(object.metadata.name)).forEach(consider);
+    }
   });
 }

@@ -50,8 +50,9 @@ export class Applier {
       }
     }
 
-    if (isBeingDeleted(live))
+    if (isBeingDeleted(live)) {
       throw new Error(`${this.#describe(live)} is being deleted, and will be made again once it is gone`);
+    }
     if (isOurs(live, owner)) return this.#isCurrent(live, desired) ? live : this.#write(desired, live);
     // Many things share a namespace, so one that is there already is used as it is.
     if (isNamespace(live) && !mayOverwrite(manifest, work)) return live;

@@ -78,8 +78,9 @@ function covers(tree: FieldTree, wanted: unknown, live: unknown): boolean {
 /** Whether `live` has all that `wanted` has. The server may have added defaults and dropped zero values. */
 function contains(live: unknown, wanted: unknown): boolean {
   if (live === undefined) return !wanted || isEmpty(wanted);
-  if (Array.isArray(wanted))
+  if (Array.isArray(wanted)) {
     return Array.isArray(live) && wanted.every((item, index) => contains(live[index], item));
+  }
   if (!isRecord(wanted)) return wanted === null || live === wanted;
   return Object.entries(wanted).every(([key, value]) => contains(valueAt(live, key), value));
 }

@@ -12,4 +12,6 @@ export interface Executor {
   isMemberReady(): boolean | undefined;
   /** Asks the fleet API whether the namespace of this member's Works is being deleted. */
   isNamespaceTerminating(): Promise<boolean>;
+  /** Has a Namespace's Work looked at again. One that the member had of its own bears no mark, so no watch sees it go. */
+  recheckNamespace(name: string): void;
 }

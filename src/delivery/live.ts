@@ -11,8 +11,9 @@ async function servedKind(client: Client, kind: Kind<KubeObject>): Promise<ApiRe
   const { resources, unavailable } = await client.discovery.all();
   const other = resources.find((resource) => groupKind(resource) === groupKind(kind));
   const silent = unavailable.find((apiVersion) => groupOf(apiVersion) === groupOf(kind.apiVersion));
-  if (!other && silent)
+  if (!other && silent) {
     throw new Error(`Cannot tell whether ${client.name} serves ${kind.kind}: ${silent} does not answer`);
+  }
   return other;
 }
 

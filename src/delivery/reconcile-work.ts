@@ -51,9 +51,10 @@ export async function reconcileWork(
 /** Applies each manifest in turn, and goes on past those that fail. */
 async function applyManifests(
   work: Work,
-  { applier, copies }: Executor,
+  executor: Executor,
   firstTry: boolean,
 ): Promise<{ delivered: ManifestStatus[]; failures: Failure[] }> {
+  const { applier, copies } = executor;
   const delivered: ManifestStatus[] = [];
   const failures: Failure[] = [];
   const seen = new Set<string>();
@@ -66,16 +67,19 @@ async function applyManifests(
         namespace: namespaced ? manifest.metadata.namespace || 'default' : undefined,
       };
       const identity = identityOf({ ...manifest, ...metadata });
-      if (seen.has(identity))
+      if (seen.has(identity)) {
         throw new TerminalError(
           'InvalidManifest',
           `manifests[${ordinal}] repeats an earlier one; remove one of them`,
         );
+      }
       seen.add(identity);
       delivered.push(
         manifestStatusOf(await applier.apply({ ...manifest, metadata }, work, { firstTry }), ordinal, plural),
       );
     } catch (error) {
+      const { kind, name } = (isNotFound(error) && error.status.details) || {};
+      if (kind === 'namespaces' && name) executor.recheckNamespace(name);
       failures.push({ error, message: redact(messageOf(error), entry) });
     }
   }

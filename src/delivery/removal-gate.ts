@@ -12,9 +12,16 @@ import { identityOf, memberOf, templateOf, type ObjectRef, type TemplateRef } fr
 
 export interface Removal {
   work: Work;
-  cause: 'TemplateDeleted' | 'PlacementChanged';
+  /** Under `Orphaned` only the Work goes. Its copy keeps its marks, for a new template of that name to find. */
+  cause: 'TemplateDeleted' | 'PlacementChanged' | 'Orphaned';
   /** Releases the copy even if the Work was not told so in time. */
   preserve?: boolean;
+}
+
+/** Whether the gate has let this hub-made Work take its copy along. */
+export function isClearedToRemove({ metadata }: Work): boolean {
+  const cause = metadata.annotations?.[ANNOTATIONS.removal];
+  return cause !== undefined && cause !== 'Orphaned';
 }
 
 /** The one way by which the hub takes anything off a member. A Work deleted any other way leaves its copy. */
@@ -48,7 +55,7 @@ export class RemovalGate {
     // A member that leaves keeps what it runs.
     if (!cluster || isBeingDeleted(cluster)) return;
     const template = templateOf(work);
-    if (template && this.#worksInside(placeOf(work, template)).length > 0) return;
+    if (template && cause !== 'Orphaned' && this.#worksInside(placeOf(work, template)).length > 0) return;
 
     const { client } = this.#fleet;
     const { uid, annotations } = work.metadata;

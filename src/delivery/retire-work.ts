@@ -1,4 +1,3 @@
-import { ANNOTATIONS } from '../api/keys.ts';
 import type { Work } from '../api/work/work.ts';
 import { messageOf } from '../kube/errors.ts';
 import { keyOf } from '../kube/object.ts';
@@ -6,6 +5,7 @@ import type { ReconcileContext } from '../runtime/controller.ts';
 import type { Executor } from './execution.ts';
 import { isManifest } from './manifest.ts';
 import { identityOf, refOf, templateOf, type ObjectRef } from './names.ts';
+import { isClearedToRemove } from './removal-gate.ts';
 import { deleteCopy, releaseCopy } from './retire.ts';
 import { refOfStatus } from './work-status.ts';
 
@@ -27,19 +27,17 @@ export async function retireWork(
       if (work.spec.preserveResourcesOnDeletion) await releaseCopy(client, ref, owner);
       else {
         const reason = await deleteCopy(client, ref, owner);
-        if (reason)
+        if (reason) {
           executor.events.normal(
             work,
             'CopyKept',
             `${ref.kind} ${keyOf(ref)} stays on ${member.name}: ${reason}`,
           );
+        }
       }
     }
-    // Whatever is still ours now was dropped from the Work before it was deleted.
-    const listed = new Set(removalOrder(work).map(identityOf));
-    const dropped = (context.status.value.manifestStatuses ?? [])
-      .map(refOfStatus)
-      .filter((ref) => !listed.has(identityOf(ref)));
+    const reported = (context.status.value.manifestStatuses ?? []).map(refOfStatus);
+    const dropped = reported.filter((copy) => !removalOrder(work).some((listed) => namesCopy(listed, copy)));
     for (const ref of dropped) await releaseCopy(client, ref, owner);
   } catch (error) {
     if (!context.signal.aborted) executor.events.warning(work, 'CleanupWorkFailed', messageOf(error));
@@ -52,8 +50,14 @@ export async function retireWork(
  * unless it is merely being swept up with its namespace.
  */
 async function isMeantToRemove(work: Work, executor: Executor): Promise<boolean> {
-  if (templateOf(work)) return work.metadata.annotations?.[ANNOTATIONS.removal] !== undefined;
+  if (templateOf(work)) return isClearedToRemove(work);
   return !(await executor.isNamespaceTerminating());
+}
+
+/** A manifest may leave out the namespace `default`, or give one for a kind that has none. */
+function namesCopy(manifest: ObjectRef, copy: ObjectRef): boolean {
+  const namespace = copy.namespace && (manifest.namespace || 'default');
+  return identityOf({ ...manifest, namespace }) === identityOf(copy);
 }
 
 /** Namespaces and CRDs go last, when what this Work put into them is gone. */

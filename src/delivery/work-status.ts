@@ -52,8 +52,9 @@ export function reportDispatching(work: Work, status: StatusDraft<Work>, events:
         message: 'Work is being dispatched to member clusters.',
       };
   const before = status.set(condition);
-  if (condition.status !== (before?.status ?? 'True'))
+  if (condition.status !== (before?.status ?? 'True')) {
     events.normal(work, 'WorkDispatching', condition.message);
+  }
 }
 
 /** Sets `Applied`. A new failure and a recovery are events; a first success is not. */
@@ -74,6 +75,7 @@ export function reportApplied(
   const causes = [...new Set(problems)].join('; ');
   const message = `Failed to apply all manifests (${total - problems.length}/${total}): ${causes}`;
   const before = status.set({ type: 'Applied', status: 'False', reason: 'AppliedFailed', message });
-  if (before?.message !== message)
+  if (before?.message !== message) {
     events.warning(work, 'SyncFailed', `Failed to sync ${subject}, err: ${causes}`);
+  }
 }

@@ -1,4 +1,5 @@
 import type { Binding } from '../api/work/binding.ts';
+import { isBeingDeleted, type KubeObject } from '../kube/object.ts';
 import type { NewCondition } from '../runtime/conditions.ts';
 import type { Events } from '../runtime/events.ts';
 import type { StatusDraft } from '../runtime/status.ts';
@@ -31,12 +32,28 @@ export function draftBindingStatus(
   status.assign({ aggregatedStatus: reports.map(({ pending: _pending, ...report }) => report) });
   const failed = reports.find(({ applied }) => !applied);
   if (reports.length === 0) status.remove('FullyApplied');
-  else
+  else {
     announce(
       failed ? NOT_FULLY_APPLIED : FULLY_APPLIED,
       'Sync',
       failed && `${failed.clusterName}: ${failed.appliedMessage}`,
     );
+  }
+}
+
+// Kubernetes removes these by itself, also on the fleet API.
+const PASSING_FINALIZERS = new Set([
+  'orphan',
+  'foregroundDeletion',
+  'customresourcecleanup.apiextensions.k8s.io',
+]);
+
+/** Any other finalizer on a template has no controller on the fleet API, and would hold its deletion in silence. */
+export function draftStuckDeletion(template: KubeObject, status: StatusDraft<Binding>): void {
+  const holding = (template.metadata.finalizers ?? []).filter((name) => !PASSING_FINALIZERS.has(name));
+  if (!isBeingDeleted(template) || holding.length === 0) return;
+  const message = `The template's deletion waits for ${holding.join(', ')}; its copies stay until that finalizer is removed`;
+  status.set({ type: 'Scheduled', status: 'False', reason: 'TemplateTerminating', message });
 }
 
 const FULLY_APPLIED: NewCondition = {

@@ -59,13 +59,16 @@ export class Bindings {
     const { placement, conflictResolution, preserveResourcesOnDeletion } = policy.spec;
     const resource = { ...refOf(template), uid: template.metadata.uid };
     const informer = this.informers[resource.namespace ? 0 : 1];
+    // The garbage collector has just orphaned it, and the cache has yet to show the template going.
+    const staysOrphaned =
+      stored && stored.spec.resource.uid === resource.uid && !stored.metadata.ownerReferences;
     const desired = {
       ...typeMeta(informer.kind),
       ...stored,
       metadata: {
         ...(stored?.metadata ?? { name: nameFor(resource, informer), namespace: resource.namespace }),
         annotations: { ...without(stored?.metadata.annotations ?? {}, CLAIM), ...claimAnnotations(policy) },
-        ownerReferences: ownedBy(template),
+        ownerReferences: staysOrphaned ? undefined : ownedBy(template),
       },
       spec: {
         resource,
@@ -82,6 +85,12 @@ export class Bindings {
 
   async updateStatus(binding: Binding, change: (status: StatusDraft<Binding>) => void): Promise<void> {
     await this.#statuses.get(binding.kind)?.update(binding, change);
+  }
+
+  /** Whether its template, now gone, was deleted with `--cascade=orphan`, which leaves the binding without an owner. */
+  async isOrphaned(binding: Binding): Promise<boolean> {
+    const live = await this.#client.find(binding, binding.metadata);
+    return live !== undefined && !live.metadata.ownerReferences;
   }
 
   async delete(binding: Binding): Promise<void> {

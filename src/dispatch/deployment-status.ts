@@ -23,8 +23,9 @@ export function sumDeploymentStatus(
 ): DeploymentStatus {
   const sums: DeploymentStatus = {};
   // The server leaves zeros out, and a status that differs from the stored one would be written again.
-  for (const counter of COUNTERS)
+  for (const counter of COUNTERS) {
     sums[counter] = reports.reduce((sum, report) => sum + (statusOf(report)[counter] ?? 0), 0) || undefined;
+  }
 
   const progress = progressOf(reports);
   const isSeenByAll = reports.length > 0 && reports.every(isObserved);
@@ -68,41 +69,46 @@ function progressOf(reports: Report[]): Fact {
     (report) =>
       isObserved(report) && findCondition(statusOf(report), type)?.reason === 'ProgressDeadlineExceeded',
   );
-  if (stuck.length > 0)
+  if (stuck.length > 0) {
     return {
       type,
       status: 'False',
       reason: 'ProgressDeadlineExceeded',
       message: `The rollout timed out on ${namesOf(stuck)}`,
     };
+  }
 
   const failed = reports.find(({ appliedMessage }) => appliedMessage !== undefined);
-  if (failed)
+  if (failed) {
     return {
       type,
       status: 'False',
       reason: 'AppliedFailed',
       message: `${failed.clusterName}: ${failed.appliedMessage}`,
     };
-  if (reports.length === 0)
+  }
+  if (reports.length === 0) {
     return {
       type,
       status: 'False',
       reason: 'NoClusterFit',
       message: 'It is placed on no member; its ResourceBinding says why',
     };
+  }
 
   const behind = reports.filter((report) => !isObserved(report) || report.health !== 'Healthy');
-  if (behind.length > 0)
+  if (behind.length > 0) {
     return { type, status: 'True', reason: 'ReplicaSetUpdated', message: `Waiting for ${namesOf(behind)}` };
+  }
   return { type, status: 'True', reason: 'NewReplicaSetAvailable', message: 'Rolled out on every member' };
 }
 
 function availabilityOf(reports: Report[]): Fact {
   const type = 'Available';
   const lacking = reports.filter((report) => findCondition(statusOf(report), type)?.status !== 'True');
-  if (reports.length > 0 && lacking.length === 0)
+  if (reports.length > 0 && lacking.length === 0) {
     return { type, status: 'True', reason: 'MinimumReplicasAvailable', message: 'Available on every member' };
+  }
   return {
     type,
     status: 'False',

@@ -16,8 +16,10 @@ import { startLoop } from '../runtime/loop.ts';
 import type { Priority } from '../runtime/queue.ts';
 import type { Scope } from '../runtime/scope.ts';
 import { bindingInformers, Bindings } from './bindings.ts';
-import { reconcileTemplate, type Dispatcher } from './reconcile-template.ts';
+import { LostWorks } from './lost-works.ts';
+import { reconcileTemplate } from './reconcile-template.ts';
 import { Sources } from './sources.ts';
+import type { Dispatcher } from './state.ts';
 
 const WORKERS = 8;
 const SWEEP_EVERY_MS = 60_000;
@@ -43,6 +45,7 @@ export function startDispatch(scope: Scope, fleet: Connection): void {
     enqueue(identityOf(change.object.spec.resource), priorityOfOutput(change));
   });
   const { clock } = scope.services;
+  const lostWorks = new LostWorks();
   const gate = new RemovalGate(fleet);
   const dispatcher: Dispatcher = {
     fleet,
@@ -56,6 +59,8 @@ export function startDispatch(scope: Scope, fleet: Connection): void {
     namespaces,
     works,
     worksOf,
+    lostWorks,
+    handOvers: new Map(),
   };
 
   function enqueueAll(identities: string[], priority: Priority): void {
@@ -85,8 +90,10 @@ export function startDispatch(scope: Scope, fleet: Connection): void {
     if (!template) return;
     sources.watch(template, 'backlog');
     enqueue(identityOf(template), priorityOfOutput(change));
+    if (change.current) return;
+    lostWorks.remember(identityOf(template), change.object);
     // A Namespace or a CRD may have been waiting for this Work to go.
-    if (!change.current) enqueueAll(containersOf(template).map(identityOf), 'backlog');
+    enqueueAll(containersOf(template).map(identityOf), 'backlog');
   });
 
   clusters.subscribe(scope, (change) => {
@@ -94,7 +101,8 @@ export function startDispatch(scope: Scope, fleet: Connection): void {
   });
 
   namespaces.subscribe(scope, ({ object, previous, initial }) => {
-    if (!initial && !previous && memberOf(object.metadata.name)) enqueueAll(sources.identities(), 'new');
+    if (initial || previous || !memberOf(object.metadata.name)) return;
+    enqueueAll([...sources.identities(), ...lostWorks.identities()], 'new');
   });
 
   const sweep = startLoop(scope, {

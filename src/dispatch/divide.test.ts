@@ -68,6 +68,7 @@ test('single replicas of many workloads spread over equal members', () => {
   const winners = Array.from({ length: 300 }, (_, index) =>
     sharesOf(1, weightsOf(1, 1, 1), `workload-${index}`).indexOf(1),
   );
-  for (const member of [0, 1, 2])
+  for (const member of [0, 1, 2]) {
     expect(winners.filter((winner) => winner === member).length).toBeGreaterThan(70);
+  }
 });

@@ -10,7 +10,7 @@ import { compareText } from '../kube/json.ts';
 import { isBeingDeleted, type UntypedObject } from '../kube/object.ts';
 import { choosePolicy, claimAnnotations, claimOf } from './match.ts';
 import { render } from './render.ts';
-import { replicasOf, withShare } from './replicas.ts';
+import { replicasOf, scalesToZero, withShare } from './replicas.ts';
 import { isDivided, schedule, type Schedule } from './schedule.ts';
 import { goesEverywhere, isTemplate } from './templates.ts';
 
@@ -40,18 +40,19 @@ export function planTemplate(situation: Situation): Plan {
   const [first] = versions;
   const previous = binding?.spec.clusters ?? targetsOf(works);
 
+  const match = isTemplate(first)
+    ? choosePolicy(versions, policies, claimOf(binding ?? works[0]))
+    : undefined;
   if (isTemplate(first) && goesEverywhere(first)) {
+    // A policy has no say in where it goes, but still in conflicts and in what its deletion does.
     const targets = members.map(({ metadata }) => ({ name: metadata.name }));
     return {
       template: first,
       placedBy: 'default',
       targets,
-      works: renderWorks(first, situation.plural, targets, undefined),
+      works: renderWorks(first, situation.plural, targets, match?.policy),
     };
   }
-  const match = isTemplate(first)
-    ? choosePolicy(versions, policies, claimOf(binding ?? works[0]))
-    : undefined;
   if (!match) {
     const divided = isDivided(binding?.spec.placement ?? {});
     const manifests = renderWorks(first, situation.plural, previous, undefined, divided);
@@ -66,6 +67,8 @@ export function planTemplate(situation: Situation): Plan {
     placement,
     members,
     previous,
+    // Its removal would only release the copy, with its pods still running.
+    keepsEmptyShares: policy.spec.preserveResourcesOnDeletion === true && scalesToZero(template),
   });
   const planned = renderWorks(template, situation.plural, result.targets, policy, isDivided(placement));
   return { ...result, template, placedBy: policy, works: planned };

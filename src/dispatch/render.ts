@@ -17,13 +17,7 @@ const LOCAL_ANNOTATIONS = [
   'kubernetes.io/service-account.uid',
   'volume.kubernetes.io/selected-node',
 ];
-const SERVICE_ALLOCATIONS = [
-  'clusterIP',
-  'clusterIPs',
-  'ipFamilies',
-  'ipFamilyPolicy',
-  'healthCheckNodePort',
-];
+const SERVICE_ALLOCATIONS = ['ipFamilies', 'ipFamilyPolicy', 'healthCheckNodePort'];
 const JOB_LABELS = [
   'controller-uid',
   'batch.kubernetes.io/controller-uid',
@@ -77,9 +71,9 @@ function serviceAsWritten(service: Service): UntypedObject {
     isChosen('f:ports', `k:${JSON.stringify({ port, protocol })}`, 'f:nodePort');
 
   const { spec = {} } = service;
-  const allocated = SERVICE_ALLOCATIONS.filter(
-    (field) => !isChosen(`f:${field}`) && valueAt(spec, field) !== 'None',
-  );
+  const allocated = SERVICE_ALLOCATIONS.filter((field) => !isChosen(`f:${field}`));
+  // Applying an exported Service makes its address look chosen, and a member cannot change the one it has.
+  if (spec.clusterIP !== 'None') allocated.push('clusterIP', 'clusterIPs');
   const ports = spec.ports?.map((port) => (hasChosenNodePort(port) ? port : without(port, ['nodePort'])));
   return { ...service, spec: { ...without(spec, allocated), ports } };
 }

@@ -22,6 +22,10 @@ export function replicasOf(template: UntypedObject): number | undefined {
   return Math.min(Number(valueAt(template, 'spec', field) ?? 1), completionsOf(template) ?? Infinity);
 }
 
+export function scalesToZero(template: UntypedObject): boolean {
+  return COUNT_FIELDS.get(groupKind(template)) === 'replicas';
+}
+
 /** The manifest with one member's share of the replicas. A Job's completions are shared out in proportion. */
 export function withShare(manifest: UntypedObject, target: Target, targets: Target[]): UntypedObject {
   const field = COUNT_FIELDS.get(groupKind(manifest));

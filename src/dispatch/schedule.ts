@@ -13,6 +13,8 @@ export interface ScheduleInput {
   placement: Placement;
   members: Cluster[];
   previous: Target[];
+  /** A member whose share falls to zero stays a target. */
+  keepsEmptyShares?: boolean;
 }
 
 export interface Schedule {
@@ -54,20 +56,20 @@ function weightsOf(candidates: Cluster[], { placement, replicas }: ScheduleInput
 }
 
 function assign(
-  { identity, replicas, placement, previous }: ScheduleInput,
+  { identity, replicas, placement, previous, keepsEmptyShares }: ScheduleInput,
   weights: Map<string, number>,
 ): Target[] {
   const names = [...weights.keys()].toSorted(compareText);
   if (replicas === undefined || !isDivided(placement)) return names.map((name) => ({ name, replicas }));
+  const running = names.filter((name) => previous.some((target) => target.name === name));
   if (replicas === 0) {
     // Scaling to zero is an update, not a removal.
-    const running = names.filter((name) => previous.some((target) => target.name === name));
     return (running.length > 0 ? running : names).map((name) => ({ name, replicas }));
   }
   const shares = divide(replicas, weights, identity);
   return names
     .map((name) => ({ name, replicas: shares.get(name) }))
-    .filter((target) => target.replicas !== 0);
+    .filter((target) => target.replicas !== 0 || (keepsEmptyShares && running.includes(target.name)));
 }
 
 function explainNoFit({ placement }: ScheduleInput, members: Set<string>): string {

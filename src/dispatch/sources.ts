@@ -1,5 +1,5 @@
 import { identityOf, parseIdentity, refOf } from '../delivery/names.ts';
-import { isNotFound, messageOf, UnknownKindError } from '../kube/errors.ts';
+import { isNotFound, UnknownKindError } from '../kube/errors.ts';
 import { groupKind, type Kind, type KubeObject, type UntypedObject } from '../kube/object.ts';
 import type { Connection } from '../runtime/connection.ts';
 import { priorityOf } from '../runtime/controller.ts';
@@ -16,9 +16,10 @@ interface Source {
   statuses: StatusWriter<UntypedObject>;
 }
 
-const STALL_LIMIT_MS = 60_000;
-
-/** The templates on the fleet API. Only kinds that a policy names, or that were dispatched before, are watched. */
+/**
+ * The templates on the fleet API. Only kinds that a policy names, or that were dispatched before, are watched.
+ * These watches have no part in the hub's health, or one policy for a kind that cannot be watched would fail it.
+ */
 export class Sources {
   readonly #scope: Scope;
   readonly #fleet: Connection;
@@ -43,14 +44,9 @@ export class Sources {
       this.#enqueue(identityOf(refOf(template)), 'backlog'),
     );
     informer.subscribe(scope, (change) => {
-      if (!statuses.wrote(change))
+      if (!statuses.wrote(change)) {
         this.#enqueue(identityOf(refOf(change.object)), change.initial ? priority : priorityOf(change));
-    });
-    scope.check('live', () => {
-      const { failure } = informer;
-      if (!failure || isUnserved(informer) || scope.services.clock.now() - failure.since < STALL_LIMIT_MS)
-        return undefined;
-      return `The watch of ${kind.kind} on ${client.name} has stalled: ${messageOf(failure.error)}`;
+      }
     });
     const versions = this.#sources.get(groupKind(kind)) ?? new Map<string, Source>();
     this.#sources.set(groupKind(kind), versions.set(kind.apiVersion, { scope, informer, statuses }));

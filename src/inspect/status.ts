@@ -1,17 +1,20 @@
 import { Cluster, ClusterResourceBinding, ResourceBinding, Work } from '../api/index.ts';
 import type { Client } from '../kube/client.ts';
 import { withoutManagedFields } from '../runtime/informer.ts';
+import { readHub, type HubSummary } from './hub.ts';
 import { summariseMember, type MemberSummary } from './members.ts';
 import { summariseWorkloads, type WorkloadSummary } from './workloads.ts';
 
 export interface FleetStatus {
+  hub: HubSummary;
   members: MemberSummary[];
   workloads: WorkloadSummary[];
 }
 
 /** The fleet as the hub last recorded it. It asks no member, so a dead one cannot slow it. */
 export async function readStatus(fleet: Client, namespace?: string): Promise<FleetStatus> {
-  const [clusters, bindings, clusterBindings, works] = await Promise.all([
+  const [hub, clusters, bindings, clusterBindings, works] = await Promise.all([
+    readHub(fleet, Date.now()),
     fleet.list(Cluster),
     fleet.list(ResourceBinding, { namespace, transform: withoutManagedFields }),
     fleet.list(ClusterResourceBinding, { transform: withoutManagedFields }),
@@ -21,6 +24,7 @@ export async function readStatus(fleet: Client, namespace?: string): Promise<Fle
   const ready = new Set(members.filter((member) => member.ready).map(({ name }) => name));
   const workloads = summariseWorkloads([...bindings.items, ...clusterBindings.items], works.items, ready);
   return {
+    hub,
     members,
     workloads: workloads.filter((workload) => namespace === undefined || workload.namespace === namespace),
   };

@@ -211,8 +211,9 @@ export class Client {
     const { container, follow, previous, tailLines, sinceSeconds, timestamps } = call;
     const query = { container, follow, previous, tailLines, sinceSeconds, timestamps };
     const target = named(call, { subresource: 'log' });
-    for await (const text of this.#stream('read the log of', Pod, target, { ...call, query }))
+    for await (const text of this.#stream('read the log of', Pod, target, { ...call, query })) {
       if (text) yield text;
+    }
   }
 
   /** Any other path, such as `/version`. Gives parsed JSON, or text. */

@@ -25,8 +25,9 @@ export async function runExecPlugin(
   signal: AbortSignal,
 ): Promise<ExecCredential> {
   const interactive = exec.interactiveMode !== 'Never' && isatty(0);
-  if (exec.interactiveMode === 'Always' && !interactive)
+  if (exec.interactiveMode === 'Always' && !interactive) {
     throw failure(exec, 'needs a terminal, and there is none');
+  }
   const spec = { interactive, cluster: exec.provideClusterInfo ? clusterInfo(exec, cluster) : undefined };
   const env = {
     ...process.env,
@@ -109,8 +110,9 @@ function readCredential(exec: ExecConfig, output: string): ExecCredential {
     return typeof value === 'string' && value ? value : undefined;
   };
   const [token, certificate, key] = ['token', 'clientCertificateData', 'clientKeyData'].map(field);
-  if (!token && !(certificate && key))
+  if (!token && !(certificate && key)) {
     throw failure(exec, 'gave neither a token nor a certificate with its key');
+  }
   return { token, certificate, key, expiresAt: Date.parse(field('expirationTimestamp') ?? '') || undefined };
 }
 

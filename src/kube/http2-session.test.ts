@@ -82,13 +82,14 @@ describe('a connection that is reset', () => {
     const client = connect(network.config, { clock: new ManualClock() });
     const outcomes = new Set();
     const writer = async () => {
-      for (let count = 0; count < 30; count++)
+      for (let count = 0; count < 30; count++) {
         outcomes.add(
           await write(client, '/').then(
             ({ length }) => length,
             ({ name }) => name,
           ),
         );
+      }
     };
     await Promise.all(Array.from({ length: 10 }, writer));
     expect(outcomes).toEqual(new Set([100_000, 'ConnectionError']));

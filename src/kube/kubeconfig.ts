@@ -54,8 +54,9 @@ export function loadKubeconfig({ path, env = process.env }: KubeconfigOptions = 
   }
 
   function config(name = currentContext): ClusterConfig {
-    if (files.length === 0)
+    if (files.length === 0) {
       throw new ConfigError(`There is no kubeconfig at ${source}; name one that exists`);
+    }
     if (!name) throw new ConfigError(`The kubeconfig ${source} has no current context; name the one to use`);
     const context = lookUp('context', name);
     const cluster = lookUp('cluster', context.text('cluster') ?? '');

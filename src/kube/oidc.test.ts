@@ -15,8 +15,9 @@ async function signedInUntil(expiry, respond = renew) {
   const forms = [];
   const { config } = await mockServer(
     (request, response) => {
-      if (request.url === '/id/.well-known/openid-configuration')
+      if (request.url === '/id/.well-known/openid-configuration') {
         return answer(response, { token_endpoint: `${config.server}/id/token` });
+      }
       if (request.url !== '/id/token') return answer(response, request.headers.authorization);
       void text(request).then((form) => {
         forms.push(Object.fromEntries(new URLSearchParams(form)));

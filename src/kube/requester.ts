@@ -200,8 +200,9 @@ export class Requester {
   #explain(error: unknown, request: ApiRequest): unknown {
     if (request.signal?.aborted) return request.signal.reason;
     if (this.closed.aborted) return this.closed.reason;
-    if (error instanceof ApiError || error instanceof ConfigError || error instanceof ConnectionError)
+    if (error instanceof ApiError || error instanceof ConfigError || error instanceof ConnectionError) {
       return error;
+    }
     const problem = `Cannot reach ${this.name} at ${this.#config.server}: ${oneLine(messageOf(error))}`;
     return new ConnectionError(problem, codeOf(error) ?? 'EIO', { cause: error });
   }

@@ -42,8 +42,9 @@ function formatRequirement({ key, operator, values = [] }: LabelSelectorRequirem
   switch (operator) {
     case 'In':
     case 'NotIn':
-      if (values.length === 0)
+      if (values.length === 0) {
         throw new TypeError(`The selector operator ${operator} needs values for ${key}`);
+      }
       // The server cannot parse two empty values at the end.
       return `${key} ${operator.toLowerCase()} (${[...new Set(values)].join(',')})`;
     case 'Exists':

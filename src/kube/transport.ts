@@ -31,8 +31,9 @@ export class Transport {
   }
 
   async send(request: HttpRequest, lane: Lane): Promise<HttpResponse> {
-    if (!this.#speaksHttp2 || lane === 'upgrade')
+    if (!this.#speaksHttp2 || lane === 'upgrade') {
       return unlessAborted(this.#http1.send(request), request.signal);
+    }
     if (this.#isRetired) throw Object.assign(new Error('the certificate changed'), { code: NOT_PROCESSED });
     const pool = this.#pools[lane];
     const session = pool.sessions.find((candidate) => candidate.hasRoom);

@@ -32,8 +32,9 @@ export async function* readPieces({ body, wasCancelled }: HttpResponse): AsyncGe
 export async function readAnswer(response: HttpResponse): Promise<unknown> {
   let text = '';
   for await (const piece of readPieces(response)) {
-    if (text.length + piece.length > RESPONSE_LIMIT)
+    if (text.length + piece.length > RESPONSE_LIMIT) {
       throw new RangeError('the answer is larger than 480 MiB; ask for smaller pages');
+    }
     text += piece;
   }
   if (!response.headers['content-type']?.includes('json')) return text;

@@ -32,8 +32,9 @@ export function parseTrees(input: Input, start: number, end: number): ParsedNode
   const text = input.text.slice(start, end) + (input.text[end - 1] === '\n' ? '' : '\n');
   if (text.length > DOCUMENT_LIMIT || hasTooManyTokens(text)) throw errorAt(0, TOO_LONG);
   const unprintable = text.search(UNPRINTABLE);
-  if (unprintable >= 0)
+  if (unprintable >= 0) {
     throw errorAt(unprintable, 'a control character is not allowed; is this a text file?');
+  }
 
   const strict = compose(tokens(new Lexer(), text, errorAt), errorAt);
   if ('roots' in strict) return strict.roots;
@@ -57,8 +58,9 @@ function* tokens(lexer: Lexer, text: string, errorAt: Input['errorAt']): Generat
   let previous = '';
   for (const lexeme of lexer.lex(text)) {
     // The library would report this at the end of the text, far from the quote.
-    if (parser.offset + lexeme.length === text.length && previous !== CST.SCALAR && /^["']/.test(lexeme))
+    if (parser.offset + lexeme.length === text.length && previous !== CST.SCALAR && /^["']/.test(lexeme)) {
       throw errorAt(parser.offset, 'a quote is not closed');
+    }
     previous = lexeme;
     yield* parser.next(lexeme);
     // Besides the collections, the stack holds the document and one scalar.

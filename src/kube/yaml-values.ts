@@ -77,23 +77,26 @@ export class ValueReader {
     const tag = node.tag?.replace(STANDARD_TAG, '');
     if (tag === 'binary') {
       const encoded = text.replaceAll('\n', '');
-      if (encoded.length % 4 === 0 && /^[\dA-Za-z+/]*={0,2}$/.test(encoded))
+      if (encoded.length % 4 === 0 && /^[\dA-Za-z+/]*={0,2}$/.test(encoded)) {
         return Buffer.from(encoded, 'base64').toString();
+      }
       throw this.#errorAt(node, 'a !!binary value is not base64');
     }
     const types = TAGGED_TYPES.get(tag ?? '');
     if (!types && (tag || node.type !== 'PLAIN')) return flattened(text);
     const value = resolvePlain(text);
     if (types && !types.includes(typeof value)) throw this.#errorAt(node, `a value is not a !!${tag}`);
-    if (typeof value === 'number' && !Number.isFinite(value))
+    if (typeof value === 'number' && !Number.isFinite(value)) {
       throw this.#errorAt(node, 'JSON has no infinity or NaN; quote the value');
+    }
     return value;
   }
 
   #anchored(alias: Alias.Parsed): { node: ParsedNode; value?: unknown } {
     const anchor = this.#anchors.get(alias.source);
-    if (!anchor)
+    if (!anchor) {
       throw this.#errorAt(alias, 'an alias has no anchor before it; quote a value that starts with *');
+    }
     if (!('value' in anchor)) throw this.#errorAt(alias, 'an alias is inside its own anchor');
     return anchor;
   }
@@ -101,8 +104,9 @@ export class ValueReader {
   /** Each alias gets objects of its own, so that a change to one place is not a change to all. */
   #copy(value: unknown, depth: number, alias: Alias.Parsed): unknown {
     this.#copiedBytes += VALUE_BYTES + (typeof value === 'string' ? value.length : 0);
-    if (this.#copiedBytes > INPUT_LIMIT_BYTES)
+    if (this.#copiedBytes > INPUT_LIMIT_BYTES) {
       throw this.#errorAt(alias, 'aliases expand to more than 64 MiB');
+    }
     if (typeof value !== 'object' || value === null) return value;
     if (depth >= NESTING_LIMIT) throw this.#errorAt(alias, TOO_DEEP);
     const copy = (item: unknown): unknown => this.#copy(item, depth + 1, alias);

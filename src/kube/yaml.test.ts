@@ -103,7 +103,8 @@ describe('limits', () => {
     ['an alias', (depth) => `- &a ${'['.repeat(depth - 2)}${']'.repeat(depth - 2)}\n- [*a]`],
   ])('accepts 100 levels of nesting by %s, and no more', (_form, nested) => {
     expect(read(nested(100))).toHaveLength(1);
-    for (const depth of [101, 100_000])
+    for (const depth of [101, 100_000]) {
       expect(() => read(nested(depth))).toThrow(/^f:\d+: values are nested more than 100 levels deep$/);
+    }
   });
 });

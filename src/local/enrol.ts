@@ -17,8 +17,9 @@ export async function enrol(
     const existing = await fleet.find(Cluster, { name });
     // It was unjoined, and its name may since have gone to another cluster.
     if (joined && existing?.spec.id !== (await clusterIdOf(member))) return;
-    if (!joined || existing?.spec.apiEndpoint !== config.server)
+    if (!joined || existing?.spec.apiEndpoint !== config.server) {
       await join(fleet, name, config, launch.signal);
+    }
     const isSurveyed = async (): Promise<boolean> => {
       const cluster = await fleet.get(Cluster, { name });
       return isReady(cluster) === true && cluster.status?.nodeSummary !== undefined;

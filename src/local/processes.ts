@@ -65,8 +65,9 @@ export class Processes {
   /** The log of the run before is kept beside the new one. */
   async start(name: string, command: string[]): Promise<void> {
     const { logFile } = this.watch(name);
-    for (const folder of ['logs', 'run'])
+    for (const folder of ['logs', 'run']) {
       mkdirSync(join(this.#home, folder), { recursive: true, mode: 0o700 });
+    }
     if (existsSync(logFile)) renameSync(logFile, logFile.replace(/\.log$/, '.previous.log'));
     const log = openSync(logFile, 'a', 0o600);
     // etcd refuses to start if a variable repeats one of its flags.

@@ -37,8 +37,9 @@ export async function readRecord(home: string): Promise<SandboxRecord> {
   } catch (cause) {
     throw new Error(`Cannot read ${path}: ${messageOf(cause)}`, { cause });
   }
-  if (Number(valueAt(stored, 'format')) > FORMAT)
+  if (Number(valueAt(stored, 'format')) > FORMAT) {
     throw new Error(`${path} is from a newer Fleetkeel; upgrade to use this sandbox`);
+  }
   const { data, error } = schema.safeParse(stored);
   if (data) return data;
   const [problem] = error.issues;
@@ -91,8 +92,9 @@ export async function withMembers(record: SandboxRecord, count: number): Promise
 
 /** Removes what the sandbox made, and the folder unless someone put more there. Returns what is left. */
 export async function removeFolder(home: string): Promise<string[]> {
-  for (const entry of [...(await readdir(home)).filter(isPartial), ...OWN_ENTRIES])
+  for (const entry of [...(await readdir(home)).filter(isPartial), ...OWN_ENTRIES]) {
     await rm(join(home, entry), { recursive: true, force: true });
+  }
   const left = await readdir(home);
   // A link or a mount point cannot be removed this way, and is the user's own.
   if (left.length === 0) await rmdir(home).catch(() => left);

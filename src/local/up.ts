@@ -54,8 +54,9 @@ export async function startUnit(name: string, options: StartOptions): Promise<vo
   await withLock(home, async () => {
     const processes = new Processes(home);
     if (!processes.pidOf('etcd')) throw new Error('The sandbox is down; start it with "fleetkeel up"');
-    if (name === 'hub' && !processes.pidOf('fleet'))
+    if (name === 'hub' && !processes.pidOf('fleet')) {
       throw new Error('The hub needs the fleet API; run "fleetkeel sandbox start fleet" first');
+    }
     const binaries = await findBinaries(SERVER_BINARIES, options);
     await launching(options, record, binaries, (launch) =>
       name === 'hub' ? launch.hub() : launch.cluster(name),
@@ -92,8 +93,9 @@ async function startAll(
 ): Promise<void> {
   await launch.etcd();
   const configs: Record<string, ClusterConfig> = {};
-  for (const name of ['fleet', 'management', ...record.members.map((member) => member.name)])
+  for (const name of ['fleet', 'management', ...record.members.map((member) => member.name)]) {
     configs[name] = await launch.prepare(name);
+  }
   await updateKubeconfig(sandboxKubeconfig(home), configs);
 
   async function startHub(): Promise<void> {

@@ -30,8 +30,9 @@ export async function join(
       clusterIdOf(cluster),
       clusterIdOf(fleet),
     ]);
-    if (id === fleetsOwnId)
+    if (id === fleetsOwnId) {
       throw new Error(`${cluster.name} is the fleet API itself; choose a cluster with --cluster-context`);
+    }
     const record = recordFor(name, id, config);
     const existing = findExisting(record, (await fleet.list(Cluster)).items);
     // So that a bad name is refused before the cluster is changed.
@@ -54,13 +55,16 @@ function findExisting(
   members: Cluster[],
 ): Cluster | undefined {
   const twin = members.find((member) => member.spec.id === id && member.metadata.name !== name);
-  if (twin)
+  if (twin) {
     throw new Error(`That cluster is already the member ${twin.metadata.name}; a cluster can join only once`);
+  }
   const existing = members.find((member) => member.metadata.name === name);
-  if (existing && isBeingDeleted(existing))
+  if (existing && isBeingDeleted(existing)) {
     throw new Error(`The member ${name} is still leaving; try again when it has left`);
-  if (existing && existing.spec.id !== id)
+  }
+  if (existing && existing.spec.id !== id) {
     throw new Error(`The name ${name} belongs to another cluster; choose another, or unjoin that one`);
+  }
   return existing;
 }
 

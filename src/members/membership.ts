@@ -25,11 +25,12 @@ export function startMembership(scope: Scope, fleet: Connection): void {
       const name = executionNamespace(cluster.metadata.name);
       const namespace = namespaces.get(name);
       if (!isBeingDeleted(cluster)) {
-        if (!namespace)
+        if (!namespace) {
           await client.create({
             ...typeMeta(Namespace),
             metadata: { name, labels: { [LABELS.system]: 'true' } },
           });
+        }
         return;
       }
       // The namespace goes first: while it terminates, no Work can be made in it or remove a copy.

@@ -39,7 +39,7 @@ export function monitorMember(member: Member, fleet: Connection): () => void {
     async reconcile(_name, { requeueAfter, signal }) {
       const cluster = clusters.get(name);
       if (!cluster) return;
-      const verdict = await probe(member, cluster, earlierTwin(cluster, clusters.list()));
+      const verdict = await probe(member, cluster, fleet);
       signal.throwIfAborted();
       failures = verdict.status === 'True' ? 0 : failures + 1;
       requeueAfter(failures > 0 ? PROBE_AGAIN_MS : PROBE_EVERY_MS);
@@ -75,8 +75,9 @@ export function monitorMember(member: Member, fleet: Connection): () => void {
         verdict.status === 'False' &&
         before?.reason === verdict.reason &&
         failures > FAILURES_TO_BE_UNREADY
-      )
+      ) {
         return;
+      }
       status.set({ type: 'Ready', ...verdict });
       if (verdict.status === (before?.status ?? 'True')) return;
       fleet.events[verdict.status === 'True' ? 'normal' : 'warning'](
@@ -91,27 +92,36 @@ export function monitorMember(member: Member, fleet: Connection): () => void {
   return () => surveys.enqueue(name, 'backlog');
 }
 
-async function probe(member: Member, cluster: Cluster, twin: Cluster | undefined): Promise<Verdict> {
-  if (twin)
-    return unready(
-      'DuplicateCluster',
-      `This cluster is already the member ${twin.metadata.name}; unjoin one of them`,
-    );
+async function probe(member: Member, cluster: Cluster, fleet: Connection): Promise<Verdict> {
+  let id: string | undefined;
   try {
     const { client } = member.connect();
     const call = { timeoutMs: PROBE_LIMIT_MS };
-    const [id] = await Promise.all([
+    [id] = await Promise.all([
       clusterIdOf(client, call),
       client.request({ ...call, path: '/readyz', action: 'check readiness' }),
     ]);
-    if (!cluster.spec.id || id === cluster.spec.id) return READY;
+  } catch (error) {
+    return unready(error instanceof ApiError ? 'ClusterNotReady' : 'ClusterNotReachable', messageOf(error));
+  }
+  // A record that was written by hand may lack the id, without which a second record of one cluster goes unseen.
+  const record =
+    cluster.spec.id === undefined
+      ? await fleet.client.patch(Cluster, cluster.metadata, { spec: { id } })
+      : cluster;
+  if (id !== record.spec.id) {
     return unready(
       'ClusterReplaced',
       `${cluster.spec.apiEndpoint} is no longer the cluster that joined; unjoin it and join again`,
     );
-  } catch (error) {
-    return unready(error instanceof ApiError ? 'ClusterNotReady' : 'ClusterNotReachable', messageOf(error));
   }
+  const twin = earlierTwin(record, fleet.informer(Cluster).list());
+  return twin
+    ? unready(
+        'DuplicateCluster',
+        `This cluster is already the member ${twin.metadata.name}; unjoin one of them`,
+      )
+    : READY;
 }
 
 function unready(reason: string, message: string): Verdict {

@@ -1,4 +1,4 @@
-import { SYSTEM_NAMESPACE } from '../api/keys.ts';
+import { HUB_LEASE } from '../api/keys.ts';
 import { releaseAbandonedWorks } from '../delivery/abandoned-works.ts';
 import { startExecutor } from '../delivery/executor.ts';
 import { readFleetId } from '../delivery/fleet-id.ts';
@@ -18,7 +18,7 @@ export interface HubOptions extends Pick<ManagerOptions, 'config' | 'listen' | '
 export async function runHub({ leaderIdentity, ...options }: HubOptions, signal: AbortSignal): Promise<void> {
   const client = new Client(options.config);
   const fleetId = await readFleetId(client).finally(() => client.close());
-  const leaderElection = { namespace: SYSTEM_NAMESPACE, name: 'fleetkeel-hub', identity: leaderIdentity };
+  const leaderElection = { ...HUB_LEASE, identity: leaderIdentity };
 
   await runManager({ ...options, name: FIELD_MANAGER, signal, leaderElection }, (scope, fleet) => {
     startMembership(scope, fleet);

@@ -216,8 +216,9 @@ describe('failures', () => {
   test("a reconcile that raced another's status runs again, and both changes stay", async () => {
     const { start, runs, createWidget, statusOf, patchStatus } = await setUp();
     start(async (_widget, { status }) => {
-      if (runs.length === 1)
+      if (runs.length === 1) {
         await patchStatus('a', { conditions: [{ ...condition('Theirs'), lastTransitionTime: '' }] });
+      }
       status.set(condition('Ours'));
     });
     await createWidget('a');

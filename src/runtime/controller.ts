@@ -71,8 +71,9 @@ export function startController<T extends KubeObject>(
   );
 
   function enqueue(at: ObjectName, priority: Priority = 'edit'): void {
-    if (options.namespace === undefined || at.namespace === options.namespace)
+    if (options.namespace === undefined || at.namespace === options.namespace) {
       loop.enqueue(keyOf(at), priority);
+    }
   }
 
   async function reconcileKey(key: string, context: LoopContext): Promise<void> {

@@ -108,8 +108,9 @@ export async function untilServed(
   const isServed = async (): Promise<boolean> => {
     const { status } = await client.get(CustomResourceDefinition, metadata);
     const names = findCondition(status, 'NamesAccepted');
-    if (names?.status === 'False')
+    if (names?.status === 'False') {
       throw new Error(`${client.name} does not serve the CRD ${metadata.name}: ${names.message}`);
+    }
     if (findCondition(status, 'Established')?.status !== 'True') return false;
     return (await Promise.all(kinds.map((kind) => client.discovery.find(kind)))).every(Boolean);
   };

@@ -62,8 +62,9 @@ export class Informer<T extends KubeObject> {
   /** Waits for the first list. Unlike `synced`, it throws why that failed and does not wait for a retry. */
   async ready(): Promise<void> {
     if (!this.#hasSynced) await this.#firstOutcome;
-    if (!this.#hasSynced)
+    if (!this.#hasSynced) {
       throw this.#failure?.error ?? new Error(`The watch of ${this.kind.kind} was stopped`);
+    }
   }
 
   /** One object, by name or by `keyOf` its name. */
@@ -95,8 +96,9 @@ export class Informer<T extends KubeObject> {
     const listeners = this.#listeners.get(topic) ?? new Set();
     this.#listeners.set(topic, listeners.add(guarded));
     scope.defer(() => listeners.delete(guarded));
-    for (const object of this.list(namespace))
+    for (const object of this.list(namespace)) {
       guarded({ object, previous: undefined, current: object, initial: true });
+    }
   }
 
   /** Takes in what one of our own writes returned, so that the next reconcile does not act on the past. */

@@ -63,8 +63,9 @@ test("a leader that renews keeps its Lease, whatever the other's clock says", as
   const { candidate, spec } = await setUp();
   const leader = await candidate('a');
   const standby = await candidate('b', Date.now() + 86_400_000);
-  for (let round = 0; round < 5; round++)
+  for (let round = 0; round < 5; round++) {
     expect([await leader.stateAfter(4), await standby.stateAfter(4)]).toEqual(['leading', 'standing']);
+  }
   expect(await spec()).toMatchObject({ holderIdentity: 'a', leaseDurationSeconds: 15, leaseTransitions: 0 });
 });
 

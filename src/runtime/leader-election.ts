@@ -133,8 +133,9 @@ export class Election {
       const { holderIdentity, leaseDurationSeconds = this.#leaseSeconds } = lease.spec ?? {};
       const version = lease.metadata.resourceVersion;
       if (!holderIdentity || holderIdentity === this.#options.identity) this.#seen = undefined;
-      else if (this.#seen?.version !== version)
+      else if (this.#seen?.version !== version) {
         this.#seen = { version, expiresAt: now + leaseDurationSeconds * 1000 };
+      }
     }
     return this.#seen !== undefined && now < this.#seen.expiresAt;
   }

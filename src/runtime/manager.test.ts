@@ -124,8 +124,9 @@ describe('stopping', () => {
           const owned = cluster.informer(ConfigMap, { namespace });
           async function reconcile(widget, { status }) {
             const { name } = widget.metadata;
-            if (!owned.get(at(name)))
+            if (!owned.get(at(name))) {
               await cluster.client.create(configMap(name, {}, { ownerReferences: ownedBy(widget) }));
+            }
             status.set({ type: 'Ready', status: 'True', reason: 'Made', message: '' });
             done.add(name);
           }

@@ -31,14 +31,16 @@ function rewrite(original: Schema, where: string): Schema {
   const noise = Object.keys(NOISE).filter((keyword) => original[keyword] === NOISE[keyword]);
   const schema = rewriteByType(without(original, [...noise, ...ANNOTATIONS]), where);
   // The server checks a null against the enum, and never finds it there.
-  if (schema.nullable && schema.enum)
+  if (schema.nullable && schema.enum) {
     throw new TypeError(`${where}: a CRD cannot express a nullable enum or literal; use .optional()`);
+  }
   return schema;
 }
 
 function rewriteByType(schema: Schema, where: string): Schema {
-  if (Array.isArray(schema.anyOf))
+  if (Array.isArray(schema.anyOf)) {
     return { ...without(schema, ['anyOf']), ...rewriteUnion(schema.anyOf as Schema[], where) };
+  }
   if (schema.type === undefined) return { ...schema, [KEEP_UNKNOWN]: true };
   if (isRecord(schema.items)) return { ...schema, items: rewrite(schema.items, `${where}[]`) };
   return schema.type === 'object' ? rewriteObject(schema, where) : schema;

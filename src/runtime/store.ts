@@ -58,6 +58,7 @@ export class Store<T extends KubeObject> {
 }
 
 function addTo<T>({ valuesOf, keysByValue }: IndexState<T>, key: string, object: T): void {
-  for (const value of valuesOf(object))
+  for (const value of valuesOf(object)) {
     keysByValue.set(value, (keysByValue.get(value) ?? new Set<string>()).add(key));
+  }
 }

@@ -23,8 +23,9 @@ function problemOf(schema: z.core.$ZodType): string | undefined {
   const definition = definitionOf(schema);
   const checks = (definition.checks ?? []).map(({ _zod: { def } }) => def);
   if (checks.some(({ check }) => check === 'custom' || check === 'overwrite')) return RUNS_CODE;
-  if (checks.some((check) => 'pattern' in check && hasFlags(check.pattern)))
+  if (checks.some((check) => 'pattern' in check && hasFlags(check.pattern))) {
     return "a CRD's pattern has no flags; spell the cases out";
+  }
   switch (definition.type) {
     case 'pipe':
     case 'transform':

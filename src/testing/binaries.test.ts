@@ -25,8 +25,9 @@ describe('the order of sources', () => {
     env.FLEETKEEL_ASSETS = join(home, 'ours');
     env.KUBEBUILDER_ASSETS = join(home, 'theirs');
     const names = ['etcd', 'kube-apiserver', 'kubectl'];
-    for (const [index, folder] of [env.FLEETKEEL_ASSETS, env.KUBEBUILDER_ASSETS, cache].entries())
+    for (const [index, folder] of [env.FLEETKEEL_ASSETS, env.KUBEBUILDER_ASSETS, cache].entries()) {
       for (const name of names.slice(0, index + 1)) writeProgram(join(folder, name), '');
+    }
     mkdirSync(join(env.FLEETKEEL_ASSETS, 'kubectl'));
     expect(await find(names)).toEqual({
       etcd: join(env.FLEETKEEL_ASSETS, 'etcd'),

@@ -29,8 +29,9 @@ export async function findBinaries<Name extends BinaryName>(
 ): Promise<Record<Name, string>> {
   const { env = process.env, version = KUBERNETES_VERSION, signal } = options;
   const { progress = (message) => void process.stderr.write(`${message}\n`) } = options;
-  if (!/^1\.\d+\.\d+$/.test(version))
+  if (!/^1\.\d+\.\d+$/.test(version)) {
     throw new TypeError(`${version} is not a Kubernetes version such as 1.34.3`);
+  }
   const cache = join(
     env.XDG_CACHE_HOME || join(env.HOME || homedir(), '.cache'),
     'fleetkeel',
@@ -48,16 +49,18 @@ export async function findBinaries<Name extends BinaryName>(
 function assetFolders(env: NodeJS.ProcessEnv): string[] {
   return ['FLEETKEEL_ASSETS', 'KUBEBUILDER_ASSETS'].flatMap((variable) => {
     const folder = env[variable];
-    if (folder && !existsSync(folder))
+    if (folder && !existsSync(folder)) {
       throw new Error(`${variable} names ${folder}, which does not exist; correct or unset it`);
+    }
     return folder ? [resolve(folder)] : [];
   });
 }
 
 /** Each binary enters the cache by a rename, so an interrupted or concurrent run never leaves half of one. */
 async function fillCache(cache: string, wanted: Wanted): Promise<void> {
-  if (process.platform !== 'linux')
+  if (process.platform !== 'linux') {
     throw new Error('Local control planes need Linux: Kubernetes has no other server builds');
+  }
   const conda = findCondaClient(wanted.env);
   const sources = [
     ...(conda ? [(folder: string) => installFromConda(conda, folder, wanted)] : []),

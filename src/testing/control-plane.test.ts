@@ -95,8 +95,9 @@ describe('a control plane with simulated nodes', () => {
   test('answers no request without credentials', async () => {
     const stranger = new Client({ ...plane.config, user: undefined });
     onTestFinished(() => stranger.close());
-    for (const path of ['/version', '/readyz', '/api/v1/secrets'])
+    for (const path of ['/version', '/readyz', '/api/v1/secrets']) {
       await expect(stranger.request({ path })).rejects.toMatchObject({ code: 401 });
+    }
   });
 
   test("has an etcd that answers the API server's certificate, but not an administrator's or none", async () => {

@@ -85,11 +85,12 @@ export async function startControlPlane(options: ControlPlaneOptions = {}): Prom
   try {
     run('etcd', [binaries.etcd, ...components.etcdArguments(plane.etcd)]);
     await startApiServer();
-    if (withControllers)
+    if (withControllers) {
       run('kube-controller-manager', [
         binaries['kube-controller-manager'],
         ...components.controllerManagerArguments(plane),
       ]);
+    }
     if (nodes > 0) {
       run('kube-scheduler', [binaries['kube-scheduler'], ...components.schedulerArguments(plane)]);
       run('nodes', simulatedNodesCommand(kubeconfig, nodes));

@@ -35,8 +35,9 @@ export async function eventually<T>(
     const result = await attempt(read, check, deadline);
     if (result.passed) return result.value;
     seen = result.seen ?? seen;
-    if (performance.now() >= deadline)
+    if (performance.now() >= deadline) {
       throw failure(`Still not so after ${timeoutMs} ms`, seen, result.error);
+    }
     await sleep(intervalMs);
   }
 }

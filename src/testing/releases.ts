@@ -91,8 +91,9 @@ async function download(url: string, path: string, { progress, signal }: Wanted)
         const before = quarter();
         received += chunk.length;
         if (received > SIZE_LIMIT) throw new Error('it is larger than 512 MiB');
-        if (total > 0 && quarter() > before)
+        if (total > 0 && quarter() > before) {
           progress(`  ${quarter() * 25}% of ${Math.ceil(total / 2 ** 20)} MiB`);
+        }
         silence.refresh();
         hash.update(chunk);
         yield chunk;

@@ -22,8 +22,9 @@ function lookUp(schema, path) {
       !schema ||
       (schema.type !== 'string' && isRefused(schema)) ||
       schema['x-kubernetes-preserve-unknown-fields']
-    )
+    ) {
       return { schema, exact: false };
+    }
     schema = step === '[]' ? schema.items : schema.properties?.[step];
   }
   return { schema, exact: true };
@@ -51,8 +52,9 @@ describe.each(Object.values(api))('$kind', (kind) => {
       const { schema, exact } = lookUp(version.schema.openAPIV3Schema, path);
       if (!schema) return `${path} would be dropped`;
       if (!exact) return [];
-      if (['string', 'integer', 'boolean', 'object', 'array'].includes(type) && schema.type !== type)
+      if (['string', 'integer', 'boolean', 'object', 'array'].includes(type) && schema.type !== type) {
         return `${path} is no ${type}`;
+      }
       return (values ? values.split('|') : [])
         .filter((value) => schema.enum && !schema.enum.includes(value))
         .map((value) => `${path} lacks ${value}`);

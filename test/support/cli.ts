@@ -8,9 +8,11 @@ export const repository = fileURLToPath(new URL('../..', import.meta.url));
 export const bin = join(repository, 'dist/cli/bin.js');
 
 /** Runs a program to its end. The developer's own KUBECONFIG and sandbox are kept out of its sight. */
-export function run(command, args, { input = '', env = {}, cwd = repository } = {}) {
+export function run(command, args, { input = '', env = {}, cwd = repository, user } = {}) {
   const child = spawn(command, args, {
     cwd,
+    uid: user,
+    gid: user,
     env: { ...process.env, KUBECONFIG: undefined, FLEETKEEL_HOME: '/nonexistent', ...env },
   });
   const result = { status: undefined, stdout: '', stderr: '' };

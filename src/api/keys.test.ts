@@ -1,0 +1,30 @@
+import { expect, test } from 'vitest';
+import * as keys from './keys.ts';
+
+test('every key that a release has stored stays as it is', () => {
+  expect({ ...keys }).toMatchObject({
+    SYSTEM_NAMESPACE: 'karmada-system',
+    CREDENTIALS_NAMESPACE: 'karmada-cluster',
+    EXECUTION_NAMESPACE_PREFIX: 'karmada-es-',
+    HUB_LEASE: { namespace: 'karmada-system', name: 'fleetkeel-hub' },
+    LABELS: {
+      managed: 'karmada.io/managed',
+      fleet: 'fleetkeel.io/fleet',
+      system: 'fleetkeel.io/system',
+      skipAutoPropagation: 'namespace.karmada.io/skip-auto-propagation',
+    },
+    ANNOTATIONS: {
+      workName: 'work.karmada.io/name',
+      workNamespace: 'work.karmada.io/namespace',
+      revision: 'fleetkeel.io/revision',
+      created: 'fleetkeel.io/created',
+      conflictResolution: 'work.karmada.io/conflict-resolution',
+      template: 'fleetkeel.io/template',
+      removal: 'fleetkeel.io/removal',
+      policyName: 'propagationpolicy.karmada.io/name',
+      policyNamespace: 'propagationpolicy.karmada.io/namespace',
+      clusterPolicyName: 'clusterpropagationpolicy.karmada.io/name',
+    },
+    FINALIZERS: { work: 'karmada.io/execution-controller', cluster: 'karmada.io/cluster-controller' },
+  });
+});

@@ -1,0 +1,26 @@
+import { HUB_LEASE } from '../api/keys.ts';
+import type { Client } from '../kube/client.ts';
+import { ApiError } from '../kube/errors.ts';
+import { Lease } from '../kube/kinds.ts';
+
+export interface HubSummary {
+  /** Whether a hub holds its Lease, by this machine's clock. Undefined for a user who may not read that. */
+  running: boolean | undefined;
+  lastSeen: string | undefined;
+}
+
+export async function readHub(fleet: Client, now: number): Promise<HubSummary> {
+  try {
+    const {
+      holderIdentity,
+      renewTime,
+      leaseDurationSeconds = 0,
+    } = (await fleet.find(Lease, HUB_LEASE))?.spec ?? {};
+    const running =
+      Boolean(holderIdentity) && now - Date.parse(renewTime ?? '') < leaseDurationSeconds * 1000;
+    return { running, lastSeen: renewTime };
+  } catch (error) {
+    if (error instanceof ApiError && error.code === 403) return { running: undefined, lastSeen: undefined };
+    throw error;
+  }
+}
