@@ -30,7 +30,15 @@ whenChanged(['package-lock.json'], 'node_modules/.installed', () => {
   if (installedByCaller && existsSync('node_modules/typescript')) return;
   console.error('Installing dependencies');
   // A global install from git prepares the clone with --global in the environment and no dev tools.
-  run('npm', ['ci', '--global=false', '--prefix=.', '--include=dev', '--ignore-scripts', '--dry-run=false']);
+  run('npm', [
+    'ci',
+    '--global=false',
+    '--prefix=.',
+    '--include=dev',
+    '--ignore-scripts',
+    '--dry-run=false',
+    '--prefer-offline',
+  ]);
 });
 
 const sources = readdirSync('src', { recursive: true })

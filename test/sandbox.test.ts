@@ -99,7 +99,7 @@ describe('up', () => {
 
   test('listens on loopback only, and gives out nothing without credentials', async () => {
     const addresses = await listeners((await processes()).map(({ pid }) => pid));
-    expect(addresses.map(([host]) => host)).toEqual(Array.from({ length: 6 }, () => '0100007F'));
+    expect(addresses.map(([host]) => host)).toEqual(Array.from({ length: 4 }, () => '0100007F'));
 
     const answers = [];
     for (const [, port] of addresses) {

@@ -63,17 +63,18 @@ export function backoff(failures: number, first: number, longest: number): numbe
   return Math.min(first * 2 ** Math.max(0, failures - 1), longest) * (1 - Math.random() / 5);
 }
 
-/** Asks every 100 ms until there is an answer. Gives undefined once the time is up. */
+/** Asks until there is an answer, less often as time passes. Gives undefined once the time is up. */
 export async function poll<T>(
   ask: () => Promise<T | undefined | false>,
   { timeoutMs, clock = systemClock, signal }: { timeoutMs: number; clock?: Clock; signal?: AbortSignal },
 ): Promise<T | undefined> {
-  const deadline = clock.now() + timeoutMs;
+  const startedAt = clock.now();
   for (;;) {
     signal?.throwIfAborted();
     const answer = await ask();
     if (answer !== undefined && answer !== false) return answer;
-    if (clock.now() >= deadline) return undefined;
-    await pause(clock, 100, signal);
+    const waited = clock.now() - startedAt;
+    if (waited >= timeoutMs) return undefined;
+    await pause(clock, Math.min(50 + waited / 8, 500), signal);
   }
 }

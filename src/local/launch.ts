@@ -52,23 +52,19 @@ export class Launch {
   readonly #started = new Map<string, Promise<void>>();
   readonly #options: LaunchOptions;
   readonly #processes: Processes;
-  readonly #etcd: components.EtcdLayout;
+  readonly #etcdFolder: string;
 
   constructor(options: LaunchOptions) {
-    const { home, record } = options;
+    const { home } = options;
     this.#options = options;
     this.signal = AbortSignal.any([options.signal, this.#calledOff.signal]);
     this.#processes = new Processes(home);
-    this.#etcd = { folder: join(home, 'etcd'), port: record.ports.etcd, peerPort: record.ports.etcdPeer };
+    this.#etcdFolder = join(home, 'etcd');
   }
 
   async etcd(): Promise<void> {
-    await components.prepareEtcd(this.#etcd);
-    await this.#run(
-      'etcd',
-      [this.#options.binaries.etcd, ...components.etcdArguments(this.#etcd)],
-      [this.#etcd.port, this.#etcd.peerPort],
-    );
+    await components.prepareEtcd(this.#etcdFolder);
+    await this.#run('etcd', [this.#options.binaries.etcd, ...components.etcdArguments(this.#etcdFolder)]);
   }
 
   /** The administrator's configuration for a cluster, whose certificates this makes if they are missing. */
@@ -85,7 +81,7 @@ export class Launch {
       await this.#run(
         name,
         [this.#options.binaries['kube-apiserver'], ...components.apiServerArguments(plane), ...own],
-        [plane.port],
+        plane.port,
       );
       await this.until(name, () => isServing(client), ['etcd', name]);
       await (name === 'fleet' ? this.#completeFleetApi(plane, client) : this.#completeCluster(plane, client));
@@ -108,7 +104,7 @@ export class Launch {
       `--metrics-token-file=${tokenFile}`,
       '--leader-identity=sandbox',
     ];
-    await this.#run('hub', [...hub.command, ...flags], [record.ports.hub]);
+    await this.#run('hub', [...hub.command, ...flags], record.ports.hub);
     await this.until('The hub', () => isLeading(address, tokenFile), ['hub']);
   }
 
@@ -165,17 +161,16 @@ export class Launch {
     return this.#run(`${plane.name}-controller-manager`, command);
   }
 
-  async #run(name: string, command: string[], ports: number[] = []): Promise<void> {
+  async #run(name: string, command: string[], port?: number): Promise<void> {
     const { home } = this.#options;
     if (this.#processes.pidOf(name) !== undefined) return;
-    for (const port of ports) {
-      if (await isPortFree(port)) continue;
+    if (port !== undefined && !(await isPortFree(port))) {
       throw new Error(
         `Cannot start ${name}: port ${port} on 127.0.0.1 is in use. Free it, or run "fleetkeel down" and change it in ${join(home, RECORD_FILE)}`,
       );
     }
     this.signal.throwIfAborted();
-    this.#started.set(name, this.#processes.start(name, command));
+    this.#started.set(name, this.#processes.start(name, command, this.#etcdFolder));
     await this.#started.get(name);
   }
 
@@ -184,7 +179,7 @@ export class Launch {
     const port =
       record.members.find((member) => member.name === name)?.port ??
       record.ports[name === 'fleet' ? 'fleet' : 'management'];
-    return { name, port, folder: join(home, 'clusters', name), etcd: this.#etcd };
+    return { name, port, folder: join(home, 'clusters', name) };
   }
 }
 

@@ -7,7 +7,7 @@ import { Processes } from './processes.ts';
 async function started() {
   const home = await mkdtemp(join(tmpdir(), 'fleetkeel processes '));
   const processes = new Processes(home);
-  await processes.start('idle', ['sleep', '60']);
+  await processes.start('idle', ['sleep', '60'], home);
   onTestFinished(async () => {
     await processes.stop('idle');
     await rm(home, { recursive: true });

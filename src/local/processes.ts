@@ -63,7 +63,7 @@ export class Processes {
   }
 
   /** The log of the run before is kept beside the new one. */
-  async start(name: string, command: string[]): Promise<void> {
+  async start(name: string, command: string[], cwd: string): Promise<void> {
     const { logFile } = this.watch(name);
     for (const folder of ['logs', 'run']) {
       mkdirSync(join(this.#home, folder), { recursive: true, mode: 0o700 });
@@ -74,8 +74,10 @@ export class Processes {
     const env = Object.fromEntries(
       Object.entries(process.env).filter(([variable]) => !variable.startsWith('ETCD_')),
     );
+    // Go's default collects garbage so often that it slows a start by a fifth.
+    env.GOGC ??= '200';
     const child = spawn('/bin/sh', ['-c', RECORD_THEN_RUN, this.#pidFile(name), ...command], {
-      cwd: this.#home,
+      cwd,
       env,
       detached: true,
       stdio: ['ignore', log, log],

@@ -9,7 +9,7 @@ import { readRecord, removeFolder, withMembers } from './record.ts';
 const FORMAT_1 = {
   format: 1,
   etcdVersion: '3.4',
-  ports: { etcd: 20_001, etcdPeer: 20_002, hub: 20_003, fleet: 20_004, management: 20_005 },
+  ports: { hub: 20_003, fleet: 20_004, management: 20_005 },
   members: [{ name: 'member1', port: 20_006, joined: true }],
 };
 

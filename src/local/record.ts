@@ -15,7 +15,7 @@ const schema = z.object({
   format: z.literal(FORMAT),
   /** The minor version, such as 3.4, that wrote etcd's data. No other can be trusted to read it. */
   etcdVersion: z.string(),
-  ports: z.object({ etcd: port, etcdPeer: port, hub: port, fleet: port, management: port }),
+  ports: z.object({ hub: port, fleet: port, management: port }),
   /** `joined` is set once, so that a member that was unjoined stays out. */
   members: z.array(z.object({ name: z.string().regex(/^member\d+$/), port, joined: z.boolean() })),
 });
@@ -67,8 +67,6 @@ export async function newRecord(etcdVersion: string): Promise<SandboxRecord> {
     return free;
   };
   const ports = {
-    etcd: await next(),
-    etcdPeer: await next(),
     hub: await next(),
     fleet: await next(),
     management: await next(),

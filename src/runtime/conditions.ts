@@ -1,21 +1,8 @@
-import { z } from 'zod';
+import type { z } from 'zod';
 import { timestamp } from '../kube/object.ts';
+import type { conditionsSchema } from './conditions-schema.ts';
 
 const MESSAGE_LIMIT = 32_768;
-
-/** The schema of `status.conditions`, for `defineKind`. */
-export const conditionsSchema = z
-  .array(
-    z.object({
-      type: z.string(),
-      status: z.enum(['True', 'False', 'Unknown']),
-      reason: z.string(),
-      message: z.string(),
-      lastTransitionTime: z.string(),
-      observedGeneration: z.int().optional(),
-    }),
-  )
-  .optional();
 
 /** One fact about an object, as Kubernetes writes it. */
 export type Condition = NonNullable<z.infer<typeof conditionsSchema>>[number];

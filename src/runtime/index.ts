@@ -1,4 +1,5 @@
-export { conditionsSchema, findCondition, type Condition, type NewCondition } from './conditions.ts';
+export { conditionsSchema } from './conditions-schema.ts';
+export { findCondition, type Condition, type NewCondition } from './conditions.ts';
 export { Connection, type ConnectionOptions } from './connection.ts';
 export {
   startController,

@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { readFile } from 'node:fs/promises';
+import { chmod, mkdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { ClusterConfig } from '../kube/config.ts';
 import { writePrivateFile } from '../kube/files.ts';
@@ -15,32 +15,24 @@ import {
 // How to run etcd and a control plane on loopback: the files that each needs, and its arguments. Nothing here
 // starts a process, because tests tie theirs to their own life and the sandbox leaves its own running.
 
-export interface EtcdLayout {
-  folder: string;
-  port: number;
-  peerPort: number;
-}
-
 export interface PlaneLayout {
   name: string;
   folder: string;
   port: number;
-  etcd: EtcdLayout;
 }
 
 const VALID_DAYS = 3650;
 const LOOPBACK = ['127.0.0.1', 'localhost'];
 
-/** Makes what is missing of etcd's certificates. It has a CA of its own, so no cluster's user can reach it. */
-export async function prepareEtcd({ folder }: EtcdLayout): Promise<void> {
-  // OpenSSL takes a certificate with its issuer's name for a self-signed one.
-  const authority = await keep(folder, 'ca', () => createAuthority('etcd-ca', VALID_DAYS));
-  await issue(folder, 'server', authority, {
-    commonName: 'etcd',
-    hosts: LOOPBACK,
-    usages: ['server', 'client'],
-  });
-  await issue(folder, 'client', authority, { commonName: 'kube-apiserver', usages: ['client'] });
+// etcd has no port, only Unix sockets in a folder that nobody else can enter, which is also much cheaper than TLS.
+// It wants their names to look like addresses. They are relative, so that no path is too long for a socket: run
+// etcd and its API servers in that folder.
+const ETCD_CLIENT_URL = 'unix://client:0';
+const ETCD_PEER_URL = 'unix://peer:0';
+
+export async function prepareEtcd(folder: string): Promise<void> {
+  await mkdir(folder, { recursive: true });
+  await chmod(folder, 0o700);
 }
 
 /** Makes what is missing of a cluster's certificates, and gives its administrator's configuration. */
@@ -70,21 +62,14 @@ export async function prepareUser(
   return config;
 }
 
-export function etcdArguments({ folder, port, peerPort }: EtcdLayout): string[] {
-  const [client, peer] = [`https://127.0.0.1:${port}`, `https://127.0.0.1:${peerPort}`];
+export function etcdArguments(folder: string): string[] {
   return [
     `--data-dir=${join(folder, 'data')}`,
-    `--listen-client-urls=${client}`,
-    `--advertise-client-urls=${client}`,
-    `--listen-peer-urls=${peer}`,
-    `--initial-advertise-peer-urls=${peer}`,
-    `--initial-cluster=default=${peer}`,
-    ...['', 'peer-'].flatMap((side) => [
-      `--${side}cert-file=${join(folder, 'server.crt')}`,
-      `--${side}key-file=${join(folder, 'server.key')}`,
-      `--${side}trusted-ca-file=${join(folder, 'ca.crt')}`,
-      `--${side}client-cert-auth`,
-    ]),
+    `--listen-client-urls=${ETCD_CLIENT_URL}`,
+    `--advertise-client-urls=${ETCD_CLIENT_URL}`,
+    `--listen-peer-urls=${ETCD_PEER_URL}`,
+    `--initial-advertise-peer-urls=${ETCD_PEER_URL}`,
+    `--initial-cluster=default=${ETCD_PEER_URL}`,
     // By default the API server learns only every ten minutes that a quiet kind is up to date, and until then it
     // sends no bookmarks, so that an idle watch looks stuck.
     '--experimental-watch-progress-notify-interval=5s',
@@ -93,7 +78,7 @@ export function etcdArguments({ folder, port, peerPort }: EtcdLayout): string[] 
   ];
 }
 
-export function apiServerArguments({ name, folder, port, etcd }: PlaneLayout): string[] {
+export function apiServerArguments({ name, folder, port }: PlaneLayout): string[] {
   return [
     '--bind-address=127.0.0.1',
     `--secure-port=${port}`,
@@ -105,16 +90,15 @@ export function apiServerArguments({ name, folder, port, etcd }: PlaneLayout): s
     `--client-ca-file=${join(folder, 'ca.crt')}`,
     '--anonymous-auth=false',
     '--authorization-mode=RBAC',
-    `--etcd-servers=https://127.0.0.1:${etcd.port}`,
+    `--etcd-servers=${ETCD_CLIENT_URL}`,
     `--etcd-prefix=/${name}`,
-    `--etcd-cafile=${join(etcd.folder, 'ca.crt')}`,
-    `--etcd-certfile=${join(etcd.folder, 'client.crt')}`,
-    `--etcd-keyfile=${join(etcd.folder, 'client.key')}`,
     `--service-account-key-file=${join(folder, 'service-accounts.key')}`,
     `--service-account-signing-key-file=${join(folder, 'service-accounts.key')}`,
     '--service-account-issuer=https://kubernetes.default.svc',
     '--service-cluster-ip-range=10.96.0.0/16',
     '--allow-privileged',
+    // Counting the objects of every resource takes a sixth of the CPU that a start needs.
+    '--etcd-count-metric-poll-period=0',
     // Streaming lists need watch progress, which etcd 3.4 lacks; with them on, even a plain watch fails.
     '--feature-gates=WatchList=false',
     // Without it, an open watch holds a stopping server for a minute.

@@ -1,5 +1,4 @@
-import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
-import { get } from 'node:https';
+import { existsSync, readdirSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { processesUsing, scratchFolder } from '../../test/support/runtime-leftovers.ts';
@@ -100,28 +99,13 @@ describe('a control plane with simulated nodes', () => {
     }
   });
 
-  test("has an etcd that answers the API server's certificate, but not an administrator's or none", async () => {
+  test('has an etcd with no port, whose sockets only its owner can reach', () => {
     const command = processesUsing(folder).find((line) => line.includes('--listen-client-urls'));
-    const urls = [...command.matchAll(/--listen-\w+-urls=(https:\/\/127\.0\.0\.1:\d+)/g)].map(
-      ([, url]) => url,
+    const sockets = [...command.matchAll(/--listen-\w+-urls=unix:\/\/([\w:]+)/g)].map(
+      ([, name]) => `${folder}/etcd/${name}`,
     );
-    expect(urls).toHaveLength(2);
-    const [ca, cert, key] = ['ca.crt', 'client.crt', 'client.key'].map((file) =>
-      readFileSync(`${folder}/etcd/${file}`),
-    );
-    const ask = (url, identity) =>
-      new Promise((resolve) => {
-        get(`${url}/version`, { ca, agent: false, ...identity }, (answer) =>
-          resolve(answer.resume().statusCode),
-        ).on('error', () => resolve('refused'));
-      });
-    const administrator = { cert: plane.config.user.certificate, key: plane.config.user.key };
-    for (const url of urls) {
-      const answers = await Promise.all(
-        [{ cert, key }, administrator, {}].map((identity) => ask(url, identity)),
-      );
-      expect(answers).toEqual([200, 'refused', 'refused']);
-    }
+    expect(sockets.map((path) => statSync(path).isSocket())).toEqual([true, true]);
+    expect(statSync(`${folder}/etcd`).mode & 0o777).toBe(0o700);
   });
 
   test('keeps its data through a crash of the API server, and an informer carries on', async () => {

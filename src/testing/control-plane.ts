@@ -18,7 +18,7 @@ export interface ControlPlaneOptions extends BinaryOptions {
   controllers?: boolean;
   /** Also runs the controller manager, the scheduler and this many simulated nodes. Pods report Ready; nothing runs. */
   nodes?: number;
-  /** Added to the API server's own, over which they win. */
+  /** Added to the API server's own, over which they win. Paths in them must be absolute. */
   apiServerArguments?: string[];
 }
 
@@ -52,8 +52,9 @@ export async function startControlPlane(options: ControlPlaneOptions = {}): Prom
   );
   const folder = await mkdtemp(join(tmpdir(), 'fleetkeel-test-'));
   const cancelRemoval = removeOnExit(folder);
-  const plane = await layOut(name, folder);
-  await components.prepareEtcd(plane.etcd);
+  const plane = { name, folder: join(folder, 'cluster'), port: await freePort() };
+  const etcdFolder = join(folder, 'etcd');
+  await components.prepareEtcd(etcdFolder);
   const config = await components.preparePlane(plane);
   const client = new Client(config);
   const kubeconfig = join(plane.folder, 'admin.kubeconfig');
@@ -61,7 +62,7 @@ export async function startControlPlane(options: ControlPlaneOptions = {}): Prom
   const processes = new Map<string, Tethered>();
   function run(program: string, command: string[]): void {
     if (processes.get(program)?.isRunning()) return;
-    const tethered = spawnTethered(program, command, join(folder, `${program}.log`));
+    const tethered = spawnTethered(program, command, join(folder, `${program}.log`), etcdFolder);
     processes.set(program, { ...tethered, logIsTemporary: true });
   }
   function until(check: () => Promise<boolean>): Promise<void> {
@@ -83,7 +84,7 @@ export async function startControlPlane(options: ControlPlaneOptions = {}): Prom
   }
 
   try {
-    run('etcd', [binaries.etcd, ...components.etcdArguments(plane.etcd)]);
+    run('etcd', [binaries.etcd, ...components.etcdArguments(etcdFolder)]);
     await startApiServer();
     if (withControllers) {
       run('kube-controller-manager', [
@@ -103,10 +104,4 @@ export async function startControlPlane(options: ControlPlaneOptions = {}): Prom
   }
   const stopApiServer = async (): Promise<void> => processes.get('kube-apiserver')?.kill();
   return { config, client, kubeconfig, startApiServer, stopApiServer, stop, [Symbol.asyncDispose]: stop };
-}
-
-async function layOut(name: string, folder: string): Promise<components.PlaneLayout> {
-  const port = await freePort();
-  const etcd = { folder: join(folder, 'etcd'), port: await freePort(), peerPort: await freePort() };
-  return { name, folder: join(folder, 'cluster'), port, etcd };
 }

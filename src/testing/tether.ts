@@ -15,9 +15,9 @@ export interface Tethered extends Watched {
 }
 
 /** Starts a program that cannot outlive this process, and does not keep it alive either. */
-export function spawnTethered(name: string, command: string[], logFile: string): Tethered {
+export function spawnTethered(name: string, command: string[], logFile: string, cwd?: string): Tethered {
   const log = openSync(logFile, 'a', 0o600);
-  const { child, tether } = shell(RUN_TETHERED, command, log);
+  const { child, tether } = shell(RUN_TETHERED, command, log, cwd);
   closeSync(log);
   let running = true;
   const ended = new Promise<void>((resolve) =>
@@ -48,8 +48,10 @@ function shell(
   script: string,
   args: string[],
   output: number | 'ignore',
+  cwd?: string,
 ): { child: ChildProcess; tether: Socket } {
   const child = spawn('/bin/sh', ['-c', script, 'sh', ...args], {
+    cwd,
     detached: true,
     stdio: ['ignore', output, output, 'pipe'],
   });

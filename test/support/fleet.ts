@@ -10,7 +10,7 @@ import { fleetkeelIn, run, succeeds } from './cli.ts';
 
 const sandbox = inject('sandbox');
 
-export const { home } = sandbox;
+export const home = String(sandbox.home);
 export const kubeconfig = join(home, 'kubeconfig');
 
 const connect = (context) => new Client(loadConfig({ path: kubeconfig, context }), { fieldManager: 'test' });

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { conditionsSchema } from '../../runtime/conditions.ts';
+import { conditionsSchema } from '../../runtime/conditions-schema.ts';
 import { defineKind, type ObjectOf } from '../../runtime/crd.ts';
 import {
   ATOMIC,
