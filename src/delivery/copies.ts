@@ -1,6 +1,6 @@
 import { LABELS } from '../api/keys.ts';
 import type { Client } from '../kube/client.ts';
-import { isNotFound, UnknownKindError } from '../kube/errors.ts';
+import { isUnserved } from '../kube/errors.ts';
 import type { Kind, KubeObject, UntypedObject } from '../kube/object.ts';
 import type { Change, Informer } from '../runtime/informer.ts';
 import { withOurFieldsOnly } from './drift.ts';
@@ -42,7 +42,7 @@ export class Copies {
       await informer.ready();
       // The kind went away with its CRD. If it is back, its objects are not those that we remember.
       const { error } = informer.failure ?? {};
-      if (error instanceof UnknownKindError || isNotFound(error)) throw error;
+      if (isUnserved(error)) throw error;
       return informer;
     } catch (error) {
       await connection.forget(kind);

@@ -46,6 +46,11 @@ export function isNotFound(error: unknown): error is ApiError {
   return error instanceof ApiError && error.code === 404;
 }
 
+/** Whether a list or a watch failed because its kind is not served. */
+export function isUnserved(error: unknown): boolean {
+  return error instanceof UnknownKindError || isNotFound(error);
+}
+
 /** Whether the server answered 409: the object exists already, or has changed since it was read. */
 export function isConflict(error: unknown): error is ApiError {
   return error instanceof ApiError && error.code === 409;

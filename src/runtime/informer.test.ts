@@ -2,8 +2,9 @@ import { expect, test } from 'vitest';
 import { admin, newNamespace } from '../../test/support/runtime-cluster.ts';
 import { startRelay } from '../../test/support/runtime-relay.ts';
 import { openScope } from '../../test/support/runtime-scopes.ts';
+import { widgetDefinition } from '../../test/support/objects.ts';
 import { ConfigMap } from '../kube/index.ts';
-import { eventually } from '../testing/index.ts';
+import { eventually, ManualClock } from '../testing/index.ts';
 import { Connection } from './connection.ts';
 
 const namesOf = (objects) => objects.map(({ metadata }) => metadata.name).toSorted();
@@ -173,4 +174,21 @@ test('a transform shapes listed, watched and written objects alike', async () =>
   await client.create(configMap('written', { large: '' }));
   await caughtUp();
   expect(informer.list().map(({ data }) => data)).toEqual([{ small: '' }, { small: '' }, { small: '' }]);
+});
+
+test('a kind that comes to be served no longer counts as failed by the time its objects are reported', async () => {
+  const { namespace } = await newNamespace();
+  const widget = { apiVersion: `${namespace}.test/v1`, kind: 'Widget', metadata: { namespace, name: 'one' } };
+  const clock = new ManualClock();
+  const { scope } = openScope({ clock });
+  const informer = new Connection(scope, (await startRelay()).config).informer(widget);
+  const failuresSeen = [];
+  informer.subscribe(scope, () => failuresSeen.push(informer.failure));
+  await eventually(() => informer.failure);
+
+  await admin.create(widgetDefinition(`${namespace}.test`));
+  await eventually(() => admin.create(widget));
+  await eventually(() => clock.advance(100).then(() => informer.get(widget.metadata)));
+
+  expect(failuresSeen).toEqual([undefined]);
 });

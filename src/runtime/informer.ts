@@ -1,5 +1,5 @@
 import type { Client } from '../kube/client.ts';
-import { messageOf } from '../kube/errors.ts';
+import { isUnserved, messageOf } from '../kube/errors.ts';
 import { describeObject, keyOf, type Kind, type KubeObject, type ObjectName } from '../kube/object.ts';
 import type { WatchOptions } from '../kube/options.ts';
 import { matchesLabels } from '../kube/selectors.ts';
@@ -132,6 +132,8 @@ export class Informer<T extends KubeObject> {
         this.#failure = { error: event.error, since: stall?.since ?? clock.now() };
         settle.tried();
       } else if (event.type === 'listed') {
+        // Other failures stand until the watch works. This one is disproved, and listeners may act on it.
+        if (isUnserved(this.#failure?.error)) this.#failure = undefined;
         this.#replace(event.items, event.resourceVersion);
         settle.synced();
         settle.tried();
