@@ -63,6 +63,7 @@ export class Launch {
   }
 
   async etcd(): Promise<void> {
+    if (this.#processes.pidOf('etcd') !== undefined) return;
     await components.prepareEtcd(this.#etcdFolder);
     await this.#run('etcd', [this.#options.binaries.etcd, ...components.etcdArguments(this.#etcdFolder)]);
   }

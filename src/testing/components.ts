@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { chmod, mkdir, readFile } from 'node:fs/promises';
+import { chmod, mkdir, readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { ClusterConfig } from '../kube/config.ts';
 import { writePrivateFile } from '../kube/files.ts';
@@ -30,9 +30,13 @@ const LOOPBACK = ['127.0.0.1', 'localhost'];
 const ETCD_CLIENT_URL = 'unix://client:0';
 const ETCD_PEER_URL = 'unix://peer:0';
 
+/** Call it only while no etcd runs there: it removes the sockets that the last one left, which would stop the next. */
 export async function prepareEtcd(folder: string): Promise<void> {
   await mkdir(folder, { recursive: true });
   await chmod(folder, 0o700);
+  for (const url of [ETCD_CLIENT_URL, ETCD_PEER_URL]) {
+    await rm(join(folder, new URL(url).host), { force: true });
+  }
 }
 
 /** Makes what is missing of a cluster's certificates, and gives its administrator's configuration. */
