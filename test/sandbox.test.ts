@@ -15,7 +15,17 @@ import { countWrites, writesSince } from './support/api-writes.js';
 import { fleetkeelIn, succeeds, temporaryHome } from './support/cli.ts';
 import * as shared from './support/fleet.ts';
 import { expectSoon, find } from './support/fleet.ts';
-import { byKind, configMap, deployment, podSpec, policy, widgetDefinition, work } from './support/objects.ts';
+import {
+  byKind,
+  byName,
+  configMap,
+  deployment,
+  overridePolicy,
+  podSpec,
+  policy,
+  widgetDefinition,
+  work,
+} from './support/objects.ts';
 
 // A second sandbox beside the shared one. Its tests follow one sandbox through its life, so they run in order.
 const { home, folder, remove } = temporaryHome();
@@ -159,6 +169,7 @@ test('a restart at rest writes nothing to any API but leases', async () => {
   const templates = [
     web,
     configMap('shop', 'empty', {}),
+    configMap('shop', 'overridden'),
     inShop('v1', 'Secret', { stringData: { key: 'value' } }),
     inShop('v1', 'ServiceAccount', {}),
     inShop('v1', 'Service', {
@@ -198,14 +209,25 @@ test('a restart at rest writes nothing to any API but leases', async () => {
     ...templates,
     policy(undefined, 'all', [definition, ...templates].map(byKind)),
     work('member1', 'by-hand', [byHand]),
+    overridePolicy('shop', 'labelled', [], {
+      overriders: { labelsOverrider: [{ operator: 'add', value: { site: 'north' } }] },
+    }),
+    overridePolicy('shop', 'broken', [byName(configMap('shop', 'overridden'))], {
+      overriders: { plaintext: [{ operator: 'remove', path: '/absent' }] },
+    }),
   ];
   await succeeds(fleetkeel(['apply', '-f', '-'], shared.asInput(...objects)));
 
-  const states = async () =>
-    JSON.parse(await succeeds(fleetkeel(['status', '-o', 'json'])))
-      .workloads.flatMap(({ copies }) => copies.map(({ state }) => state))
-      .toSorted();
-  await expectSoon(states, ['Failed', ...Array.from({ length: 11 }, () => 'Ready')]);
+  async function states() {
+    const { workloads } = JSON.parse(await succeeds(fleetkeel(['status', '-o', 'json'])));
+    const unready = workloads.filter(({ copies }) => copies[0]?.state !== 'Ready');
+    return { all: workloads.length, unready: unready.map(({ name, copies }) => [name, copies[0]?.message]) };
+  }
+  const unready = [
+    ['blocked', expect.stringContaining('is not ours')],
+    ['overridden', expect.stringContaining('/absent')],
+  ];
+  await expectSoon(states, { all: 13, unready });
   const count = () => Promise.all(clients.map(countWrites));
   async function expectNoneSince(before, timeoutMs) {
     const since = async () => (await count()).map((after, index) => writesSince(before[index], after));
@@ -280,6 +302,14 @@ describe('down', () => {
     await connect('fleet').patch(web, web.metadata, { spec: { replicas: 3 } });
     await expectSoon(async () => (await find(connect('fleet'), web)).status.readyReplicas, 3);
     expect((await find(connect('member1'), web)).metadata.uid).toBe(copy.metadata.uid);
+  });
+
+  test('is not needed after a crash: up resumes a sandbox whose every process was killed', async () => {
+    const { metadata } = await find(connect('member1'), web);
+    for (const { pid } of await processes()) process.kill(pid, 'SIGKILL');
+    await expectSoon(processes, []);
+    await succeeds(fleetkeel(['up']));
+    expect((await find(connect('member1'), web)).metadata.uid).toBe(metadata.uid);
   });
 
   test('--delete stops it and removes its folder', async () => {

@@ -245,11 +245,10 @@ describe('the fleet API refuses', () => {
   const divided = (replicaScheduling) => ({ placement: { replicaScheduling } });
 
   test.each([
-    ['priority', { priority: 5 }],
-    ['preemption', { preemption: 'Always' }],
+    ['activationPreference', { activationPreference: 'Lazy' }],
     ['propagateDeps', { propagateDeps: true }],
     ['failover', { failover: { cluster: {} } }],
-    ['suspension', { suspension: { dispatching: true } }],
+
     ['spreadConstraints', { placement: { spreadConstraints: [{ maxGroups: 1 }] } }],
     ['Aggregated', divided({ replicaDivisionPreference: 'Aggregated' })],
     ['dynamicWeight', divided({ weightPreference: { dynamicWeight: 'AvailableReplicas' } })],

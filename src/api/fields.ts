@@ -49,6 +49,13 @@ export const labelSelector = z.object({
 
 export const conflictResolution = z.enum(['Abort', 'Overwrite']).default('Abort');
 
+export const suspension = z
+  .object({
+    dispatching: z.boolean().optional(),
+    dispatchingOnClusters: z.object({ clusterNames: z.array(z.string()).optional() }).optional(),
+  })
+  .describe('Stops updates and repair, on every member or on those named. Removals go on.');
+
 export const health = z.enum(['Healthy', 'Unhealthy', 'Unknown']);
 
 /** A column of `kubectl get` that shows a condition's status. */

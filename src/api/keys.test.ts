@@ -21,6 +21,8 @@ test('every key that a release has stored stays as it is', () => {
       conflictResolution: 'work.karmada.io/conflict-resolution',
       template: 'fleetkeel.io/template',
       removal: 'fleetkeel.io/removal',
+      overrides: 'fleetkeel.io/overrides',
+      suspendedByPolicy: 'fleetkeel.io/suspended-by-policy',
       policyName: 'propagationpolicy.karmada.io/name',
       policyNamespace: 'propagationpolicy.karmada.io/namespace',
       clusterPolicyName: 'clusterpropagationpolicy.karmada.io/name',

@@ -30,6 +30,10 @@ export const ANNOTATIONS = {
   template: 'fleetkeel.io/template',
   /** On a Work that the removal gate let through: why. */
   removal: 'fleetkeel.io/removal',
+  /** On a Work: the override policies that shaped its manifest. */
+  overrides: 'fleetkeel.io/overrides',
+  /** On a Work that its policy suspended, as opposed to a person. */
+  suspendedByPolicy: 'fleetkeel.io/suspended-by-policy',
   /** On a binding and its Works: the policy that placed them. */
   policyName: 'propagationpolicy.karmada.io/name',
   policyNamespace: 'propagationpolicy.karmada.io/namespace',

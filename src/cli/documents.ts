@@ -5,9 +5,11 @@ import type { FileOptions } from './options.ts';
 import { oneLine, print, say } from './output.ts';
 import { isDefinition, placeOf, type Routed } from './route.ts';
 
-/** Namespaces and CRDs, then policies, so that each template is placed by its own from the start; then the rest. */
+/** Namespaces and CRDs, overrides, other policies, then the rest: no template is sent before its rules are there. */
 export function inOrderOfApplying(routed: Routed[]): Routed[] {
-  return sortedBy(routed, (document) => (isContainer(document) ? 0 : isPolicy(document) ? 1 : 2));
+  return sortedBy(routed, (document) =>
+    [isContainer, isOverride, isPolicy, () => true].findIndex((test) => test(document)),
+  );
 }
 
 /** Policies go last, so that each template is removed under the rules of its own. */
@@ -17,6 +19,10 @@ export function inOrderOfDeleting(routed: Routed[]): Routed[] {
 
 function sortedBy(routed: Routed[], stage: (document: Routed) => number): Routed[] {
   return routed.toSorted((left, right) => stage(left) - stage(right));
+}
+
+function isOverride(document: Routed): boolean {
+  return isPolicy(document) && document.object.kind.endsWith('OverridePolicy');
 }
 
 function isPolicy({ object }: Routed): boolean {

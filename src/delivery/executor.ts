@@ -12,7 +12,7 @@ import { Copies } from './copies.ts';
 import type { Executor } from './execution.ts';
 import { workNameOf } from './identity.ts';
 import { isReady, type Member } from './member.ts';
-import { executionNamespace, uniqueName } from './names.ts';
+import { executionNamespace, workNameFor } from './names.ts';
 import { reconcileWork } from './reconcile-work.ts';
 
 const WORKERS_PER_MEMBER = 8;
@@ -38,8 +38,7 @@ export function startExecutor(
     isMemberReady: () => isReady(clusters.get(member.name)),
     isNamespaceTerminating: async () =>
       isBeingDeleted(await fleet.client.get(Namespace, { name: namespace })),
-    recheckNamespace: (name) =>
-      controller.enqueue({ namespace, name: uniqueName({ ...Namespace, name }) }, 'new'),
+    recheckNamespace: (name) => controller.enqueue(workNameFor(member.name, { ...Namespace, name }), 'new'),
   };
 
   const controller = startController(member.scope, {

@@ -49,6 +49,10 @@ export function uniqueName(ref: ObjectRef): string {
   return [readable, hashJson(identityOf(ref))].filter(Boolean).join('-');
 }
 
+export function workNameFor(member: string, template: ObjectRef): ObjectName {
+  return { namespace: executionNamespace(member), name: uniqueName(template) };
+}
+
 export function formatTemplateRef({ apiVersion, kind, plural, namespace = '', name }: TemplateRef): string {
   return [apiVersion, kind, plural, `${namespace}/${name}`].join(' ');
 }

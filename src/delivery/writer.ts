@@ -3,7 +3,7 @@ import { Work } from '../api/work/work.ts';
 import type { Client } from '../kube/client.ts';
 import { sameJson, without } from '../kube/json.ts';
 import { isBeingDeleted, typeMeta, type UntypedObject } from '../kube/object.ts';
-import { executionNamespace, formatTemplateRef, uniqueName, type TemplateRef } from './names.ts';
+import { formatTemplateRef, workNameFor, type TemplateRef } from './names.ts';
 
 /** One object for one member. */
 export interface Delivery {
@@ -11,14 +11,17 @@ export interface Delivery {
   template: TemplateRef;
   manifest: UntypedObject;
   preserve: boolean;
+  suspend: boolean;
   /** Only keys of `HUB_ANNOTATIONS`. */
   annotations: Record<string, string>;
 }
 
-// The annotations that the hub decides. It leaves a Work's others alone, and `suspendDispatching` too.
+// The annotations that the hub decides. It leaves a Work's others alone, and a suspension that a person set.
 const HUB_ANNOTATIONS = [
   ANNOTATIONS.template,
   ANNOTATIONS.removal,
+  ANNOTATIONS.overrides,
+  ANNOTATIONS.suspendedByPolicy,
   ANNOTATIONS.conflictResolution,
   ANNOTATIONS.policyName,
   ANNOTATIONS.policyNamespace,
@@ -26,16 +29,23 @@ const HUB_ANNOTATIONS = [
 ];
 
 /** The Work for a delivery. It has no owner reference, so that garbage collection can never remove a copy. */
-export function workFor({ member, template, manifest, preserve, annotations }: Delivery): Work {
+export function workFor({ member, template, manifest, preserve, suspend, annotations }: Delivery): Work {
   return {
     ...typeMeta(Work),
     metadata: {
-      namespace: executionNamespace(member),
-      name: uniqueName(template),
-      annotations: { ...annotations, [ANNOTATIONS.template]: formatTemplateRef(template) },
+      ...workNameFor(member, template),
+      annotations: {
+        ...annotations,
+        ...(suspend && { [ANNOTATIONS.suspendedByPolicy]: 'true' }),
+        [ANNOTATIONS.template]: formatTemplateRef(template),
+      },
       finalizers: [FINALIZERS.work],
     },
-    spec: { workload: { manifests: [manifest] }, preserveResourcesOnDeletion: preserve || undefined },
+    spec: {
+      workload: { manifests: [manifest] },
+      preserveResourcesOnDeletion: preserve || undefined,
+      suspendDispatching: suspend || undefined,
+    },
   };
 }
 
@@ -64,8 +74,11 @@ export async function writeWork(fleet: Client, desired: Work, stored: Work | und
 }
 
 function hubsPart(source: Work, stored: Work): { spec: Work['spec']; annotations: Record<string, string> } {
+  const byHand = stored.metadata.annotations?.[ANNOTATIONS.suspendedByPolicy]
+    ? undefined
+    : stored.spec.suspendDispatching;
   return {
-    spec: { ...source.spec, suspendDispatching: stored.spec.suspendDispatching },
+    spec: { ...source.spec, suspendDispatching: source.spec.suspendDispatching ?? byHand },
     annotations: {
       ...without(stored.metadata.annotations ?? {}, HUB_ANNOTATIONS),
       ...source.metadata.annotations,

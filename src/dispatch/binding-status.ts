@@ -70,13 +70,8 @@ const NOT_FULLY_APPLIED: NewCondition = {
   message: 'Failed to apply all works, see status.aggregatedStatus for details',
 };
 
-function scheduledCondition({ placedBy, problem }: Plan): NewCondition {
-  if (placedBy === 'nothing') {
-    const message =
-      'No policy selects this template any more. Its copies keep running, and edits do not reach them';
-    return { type: 'Scheduled', status: 'False', reason: 'NoPolicy', message };
-  }
-  if (problem) return { type: 'Scheduled', status: 'False', reason: 'NoClusterFit', message: problem };
+function scheduledCondition({ problem }: Plan): NewCondition {
+  if (problem) return { type: 'Scheduled', status: 'False', ...problem };
   return {
     type: 'Scheduled',
     status: 'True',

@@ -56,7 +56,7 @@ export class Bindings {
     targets: Target[],
     stored: Binding | undefined,
   ): Promise<Binding> {
-    const { placement, conflictResolution, preserveResourcesOnDeletion } = policy.spec;
+    const { placement, conflictResolution, preserveResourcesOnDeletion, suspension } = policy.spec;
     const resource = { ...refOf(template), uid: template.metadata.uid };
     const informer = this.informers[resource.namespace ? 0 : 1];
     // The garbage collector has just orphaned it, and the cache has yet to show the template going.
@@ -77,6 +77,7 @@ export class Bindings {
         placement,
         conflictResolution,
         preserveResourcesOnDeletion,
+        suspension,
       },
     };
     if (!stored) return this.#client.create(desired);

@@ -1,4 +1,5 @@
 import { Cluster } from '../api/cluster/cluster.ts';
+import { ClusterOverridePolicy, OverridePolicy } from '../api/policy/override-policy.ts';
 import {
   ClusterPropagationPolicy,
   PropagationPolicy,
@@ -17,9 +18,11 @@ import type { Priority } from '../runtime/queue.ts';
 import type { Scope } from '../runtime/scope.ts';
 import { bindingInformers, Bindings } from './bindings.ts';
 import { LostWorks } from './lost-works.ts';
+import { startPolicyStatus } from './policy-status.ts';
 import { reconcileTemplate } from './reconcile-template.ts';
 import { Sources } from './sources.ts';
 import type { Dispatcher } from './state.ts';
+import { TeardownGuard } from './teardown.ts';
 
 const WORKERS = 8;
 const SWEEP_EVERY_MS = 60_000;
@@ -28,16 +31,20 @@ const SWEEP_EVERY_MS = 60_000;
 export function startDispatch(scope: Scope, fleet: Connection): void {
   const policies = fleet.informer(PropagationPolicy);
   const clusterPolicies = fleet.informer(ClusterPropagationPolicy);
+  const overrides = fleet.informer(OverridePolicy);
+  const clusterOverrides = fleet.informer(ClusterOverridePolicy);
   const clusters = fleet.informer(Cluster);
   const namespaces = fleet.informer(Namespace);
   const works = fleet.informer(Work);
   const worksOf = works.index((work) => [templateOf(work) ?? []].flat().map(identityOf));
 
+  const everyPolicy = [policies, clusterPolicies, overrides, clusterOverrides] as const;
+  const waitFor = [...everyPolicy, clusters, namespaces, works, ...bindingInformers(fleet)];
   const { enqueue } = startLoop(scope, {
     name: 'template',
     concurrency: WORKERS,
-    waitFor: [policies, clusterPolicies, clusters, namespaces, works, ...bindingInformers(fleet)],
-    reconcile: (identity, context) => reconcileTemplate(identity, dispatcher, context),
+    waitFor,
+    reconcile: (identity, context) => reconcileTemplate(identity, dispatcher, context).finally(judgePolicies),
   });
   const sources = new Sources(scope, fleet, enqueue);
   const bindings = new Bindings(scope, fleet, (change) => {
@@ -55,35 +62,48 @@ export function startDispatch(scope: Scope, fleet: Connection): void {
     gate,
     policies,
     clusterPolicies,
+    overrides,
+    clusterOverrides,
     clusters,
     namespaces,
     works,
     worksOf,
     lostWorks,
-    handOvers: new Map(),
+    teardowns: new TeardownGuard(clock),
+    overrideFailures: new Map(),
   };
+  const judgePolicies = startPolicyStatus(scope, dispatcher, waitFor);
 
   function enqueueAll(identities: string[], priority: Priority): void {
     for (const identity of identities) enqueue(identity, priority);
   }
 
-  function onPolicyChange(change: Change<Policy>): void {
+  function enqueueSelected({ metadata, spec }: Policy | OverridePolicy, change: Change<KubeObject>): void {
     const priority = change.initial ? 'backlog' : 'new';
-    for (const { metadata, spec } of [change.previous, change.current].filter(
-      (policy) => policy !== undefined,
-    )) {
-      for (const selector of spec.resourceSelectors) {
-        const { name, namespace = metadata.namespace } = selector;
-        sources.watch(selector, priority);
-        if (name && namespace) enqueue(identityOf({ ...selector, name, namespace }), priorityOf(change));
-        else enqueueAll(sources.identities(selector, namespace || metadata.namespace), priority);
-      }
+    if (!spec.resourceSelectors?.length) {
+      enqueueAll(sources.identities(undefined, metadata.namespace), priority);
+    }
+    for (const selector of spec.resourceSelectors ?? []) {
+      const { name, namespace = metadata.namespace } = selector;
+      sources.watch(selector, priority);
+      if (name && namespace) enqueue(identityOf({ ...selector, name, namespace }), priorityOf(change));
+      else enqueueAll(sources.identities(selector, namespace || metadata.namespace), priority);
+    }
+  }
+
+  function onPolicyChange(change: Change<Policy | OverridePolicy>): void {
+    const { object, previous, current } = change;
+    if (previous && priorityOf(change) === 'backlog') return;
+    judgePolicies();
+    for (const policy of [previous, current]) if (policy) enqueueSelected(policy, change);
+    if (change.initial || !object.kind.endsWith('OverridePolicy')) return;
+    for (const policy of [...policies.list(), ...clusterPolicies.list()]) {
+      if (policy.spec.dependentOverrides?.includes(object.metadata.name)) enqueueSelected(policy, change);
     }
   }
 
   sources.watch(Namespace, 'new');
-  policies.subscribe(scope, onPolicyChange);
-  clusterPolicies.subscribe(scope, onPolicyChange);
+  for (const informer of everyPolicy) informer.subscribe(scope, onPolicyChange);
 
   works.subscribe(scope, (change) => {
     const template = templateOf(change.object);
@@ -121,10 +141,17 @@ function priorityOfOutput<T extends KubeObject>(change: Change<T>): Priority {
   return change.previous && priorityOf(change) === 'edit' ? 'new' : 'backlog';
 }
 
-function kindsInUse({ policies, clusterPolicies, works, bindings }: Dispatcher): Kind<KubeObject>[] {
+function kindsInUse(dispatcher: Dispatcher): Kind<KubeObject>[] {
+  const { policies, clusterPolicies, overrides, clusterOverrides, works, bindings } = dispatcher;
+  const all = [
+    ...policies.list(),
+    ...clusterPolicies.list(),
+    ...overrides.list(),
+    ...clusterOverrides.list(),
+  ];
   return [
     Namespace,
-    ...[...policies.list(), ...clusterPolicies.list()].flatMap(({ spec }) => spec.resourceSelectors),
+    ...all.flatMap(({ spec }) => spec.resourceSelectors ?? []),
     ...works.list().flatMap((work) => templateOf(work) ?? []),
     ...bindings.informers.flatMap((informer) => informer.list().map(({ spec }) => spec.resource)),
   ];

@@ -1,5 +1,6 @@
 import { ANNOTATIONS } from '../api/keys.ts';
-import type { Policy, ResourceSelector } from '../api/policy/propagation-policy.ts';
+import type { Policy } from '../api/policy/propagation-policy.ts';
+import type { ResourceSelector } from '../api/policy/shared.ts';
 import { compareText } from '../kube/json.ts';
 import { isBeingDeleted, keyOf, type KubeObject, type ObjectName } from '../kube/object.ts';
 import { matchesLabels } from '../kube/selectors.ts';
@@ -16,8 +17,9 @@ const BY_LABELS = 2;
 const BY_NAME = 3;
 
 /**
- * The policy for a template, given as it reads at each watched version. The policy that has it keeps it for as long
- * as it matches. Otherwise a PropagationPolicy beats a cluster one, then the closer selector wins, then the first name.
+ * The policy for a template, given as it reads at each watched version. A PropagationPolicy beats a cluster one;
+ * then the higher priority wins, then the closer selector, then the first name. But the policy that has the
+ * template keeps it for as long as it matches, unless a stronger one preempts.
  */
 export function choosePolicy<T extends KubeObject>(
   versions: T[],
@@ -29,17 +31,25 @@ export function choosePolicy<T extends KubeObject>(
       policies.map((policy) => ({ template, policy, closeness: closenessOf(policy, template) })),
     )
     .filter(({ closeness }) => closeness !== NO_MATCH);
-  const hasClaim = ({ metadata }: Policy): number =>
-    Number(claim !== undefined && keyOf(metadata) === keyOf(claim));
-  const [best] = matches.toSorted(
+  const ranked = matches.toSorted(
     (left, right) =>
-      hasClaim(right.policy) - hasClaim(left.policy) ||
-      Number(isNamespaced(right.policy)) - Number(isNamespaced(left.policy)) ||
+      advantage(right.policy, left.policy) ||
       right.closeness - left.closeness ||
       compareText(left.policy.metadata.name, right.policy.metadata.name) ||
       compareText(left.template.apiVersion, right.template.apiVersion),
   );
+  const holder = claim && ranked.find(({ policy }) => keyOf(policy.metadata) === keyOf(claim));
+  const preemptor =
+    holder &&
+    ranked.find(({ policy }) => policy.spec.preemption === 'Always' && advantage(policy, holder.policy) > 0);
+  const best = preemptor ?? holder ?? ranked[0];
   return best && { template: best.template, policy: best.policy };
+}
+
+function advantage(policy: Policy, other: Policy): number {
+  return (
+    Number(isNamespaced(policy)) - Number(isNamespaced(other)) || policy.spec.priority - other.spec.priority
+  );
 }
 
 /** The annotations that record a policy's claim. They go on the binding and the Works, never on the template. */
@@ -55,14 +65,20 @@ export function claimOf(object: KubeObject | undefined): ObjectName | undefined 
   return name === undefined ? undefined : { name, namespace: annotations[ANNOTATIONS.policyNamespace] };
 }
 
-function isNamespaced(policy: Policy): boolean {
+function isNamespaced(policy: KubeObject): boolean {
   return policy.metadata.namespace !== undefined;
 }
 
-function closenessOf(policy: Policy, template: KubeObject): number {
+/** How closely a policy of any kind selects a template; zero if it does not. With no selectors it selects all. */
+export function closenessOf(
+  policy: KubeObject & { spec: { resourceSelectors?: ResourceSelector[] | undefined } },
+  template: KubeObject,
+): number {
   if (isBeingDeleted(policy)) return NO_MATCH;
   if (isNamespaced(policy) && policy.metadata.namespace !== template.metadata.namespace) return NO_MATCH;
-  return Math.max(...policy.spec.resourceSelectors.map((selector) => selects(selector, template)));
+  const { resourceSelectors = [] } = policy.spec;
+  if (resourceSelectors.length === 0) return BY_KIND;
+  return Math.max(...resourceSelectors.map((selector) => selects(selector, template)));
 }
 
 function selects(selector: ResourceSelector, { apiVersion, kind, metadata }: KubeObject): number {

@@ -1,5 +1,6 @@
 import type { Cluster } from '../api/cluster/cluster.ts';
 import { ANNOTATIONS } from '../api/keys.ts';
+import type { OverridePolicy } from '../api/policy/override-policy.ts';
 import type { Policy } from '../api/policy/propagation-policy.ts';
 import type { Binding, Target } from '../api/work/binding.ts';
 import type { Work } from '../api/work/work.ts';
@@ -9,9 +10,10 @@ import { workFor } from '../delivery/writer.ts';
 import { compareText } from '../kube/json.ts';
 import { isBeingDeleted, type UntypedObject } from '../kube/object.ts';
 import { choosePolicy, claimAnnotations, claimOf } from './match.ts';
+import { override, overridesFor, type OverrideFailure } from './override.ts';
 import { render } from './render.ts';
 import { replicasOf, scalesToZero, withShare } from './replicas.ts';
-import { isDivided, schedule, type Schedule } from './schedule.ts';
+import { isDivided, schedule } from './schedule.ts';
 import { goesEverywhere, isTemplate } from './templates.ts';
 
 /** Everything that bears on one template. */
@@ -20,82 +22,131 @@ export interface Situation {
   versions: [UntypedObject, ...UntypedObject[]];
   plural: string;
   policies: Policy[];
+  overrides: OverridePolicy[];
   members: Cluster[];
   binding: Binding | undefined;
   works: Work[];
 }
 
-/** What should be. */
-export interface Plan extends Schedule {
+/** Where a template should be. */
+interface Decision {
   template: UntypedObject;
-  /** What places it. With `nothing`, the targets are where it was left, and no Work is to be written or removed. */
-  placedBy: Policy | 'default' | 'nothing';
-  /** One for each target, in the same order. */
-  works: Work[];
+  policy: Policy | undefined;
+  targets: Target[];
+  /** It is a Namespace that goes to every member, and has no binding. */
+  everywhere?: boolean;
+  /** Why it is not placed as its policy asks. The targets are then those of the last placement. */
+  problem?: { reason: 'NoClusterFit' | 'NoPolicy' | 'WaitingForOverrides'; message: string } | undefined;
+  /** No Work is to be written or removed. */
+  frozen?: boolean;
 }
 
-/** Match, schedule and render. It is pure, so whatever previews or explains a placement can call it too. */
+/** What should be. Each target that is a member has either a Work or a failure. */
+export interface Plan extends Decision {
+  works: Work[];
+  failures: OverrideFailure[];
+}
+
+/** Match, schedule, render and override. It is pure, so whatever previews or explains a placement can call it too. */
 export function planTemplate(situation: Situation): Plan {
-  const { versions, policies, members, binding, works } = situation;
+  const decision = decide(situation);
+  return { ...decision, ...renderWorks(decision, situation) };
+}
+
+function decide({ versions, policies, overrides, members, binding, works }: Situation): Decision {
   const [first] = versions;
   const previous = binding?.spec.clusters ?? targetsOf(works);
-
   const match = isTemplate(first)
     ? choosePolicy(versions, policies, claimOf(binding ?? works[0]))
     : undefined;
-  if (isTemplate(first) && goesEverywhere(first)) {
-    // A policy has no say in where it goes, but still in conflicts and in what its deletion does.
-    const targets = members.map(({ metadata }) => ({ name: metadata.name }));
+  const { template = first, policy } = match ?? {};
+  const everywhere = isTemplate(template) && goesEverywhere(template);
+  const standStill = { template, policy, everywhere, targets: previous, frozen: true };
+
+  const missing = policy?.spec.dependentOverrides?.filter(
+    (name) => !overrides.some(({ metadata }) => metadata.name === name),
+  );
+  if (missing?.length) {
+    const message = `Nothing is sent until the override policy ${missing.join(' and ')} exists, as dependentOverrides asks`;
+    return { ...standStill, problem: { reason: 'WaitingForOverrides', message } };
+  }
+  // A policy has no say in where it goes, but still in conflicts and in what its deletion does.
+  if (everywhere) {
     return {
-      template: first,
-      placedBy: 'default',
-      targets,
-      works: renderWorks(first, situation.plural, targets, match?.policy),
+      template,
+      policy,
+      everywhere,
+      targets: members.map(({ metadata }) => ({ name: metadata.name })),
     };
   }
-  if (!match) {
-    const divided = isDivided(binding?.spec.placement ?? {});
-    const manifests = renderWorks(first, situation.plural, previous, undefined, divided);
-    return { template: first, placedBy: 'nothing', targets: previous, works: manifests };
+  if (!policy) {
+    const message =
+      'No policy selects this template any more. Its copies keep running, and edits do not reach them';
+    return { ...standStill, problem: { reason: 'NoPolicy', message } };
   }
 
-  const { template, policy } = match;
-  const placement = policy.spec.placement ?? {};
-  const result = schedule({
+  const { targets, problem } = schedule({
     identity: identityOf(refOf(template)),
     replicas: replicasOf(template),
-    placement,
+    placement: policy.spec.placement ?? {},
     members,
     previous,
     // Its removal would only release the copy, with its pods still running.
     keepsEmptyShares: policy.spec.preserveResourcesOnDeletion === true && scalesToZero(template),
   });
-  const planned = renderWorks(template, situation.plural, result.targets, policy, isDivided(placement));
-  return { ...result, template, placedBy: policy, works: planned };
+  return {
+    template,
+    policy,
+    targets,
+    problem: problem === undefined ? undefined : { reason: 'NoClusterFit', message: problem },
+  };
 }
 
 function renderWorks(
-  template: UntypedObject,
-  plural: string,
-  targets: Target[],
-  policy: Policy | undefined,
-  divided = false,
-): Work[] {
-  if (targets.length === 0) return [];
+  { template, policy, targets }: Decision,
+  situation: Situation,
+): Pick<Plan, 'works' | 'failures'> {
+  const planned: Pick<Plan, 'works' | 'failures'> = { works: [], failures: [] };
+  if (targets.length === 0) return planned;
   const manifest = render(template);
-  const annotations = policy && {
+  const overrides = overridesFor(template, situation.overrides);
+  const members = new Map(situation.members.map((member) => [member.metadata.name, member]));
+  const divided = isDivided((policy ?? situation.binding)?.spec.placement ?? {});
+
+  for (const target of targets) {
+    const member = members.get(target.name);
+    if (!member) continue;
+    const result = override(divided ? withShare(manifest, target, targets) : manifest, overrides, member);
+    if ('message' in result) {
+      planned.failures.push(result);
+      continue;
+    }
+    const work = workFor({
+      member: target.name,
+      template: { ...refOf(template), plural: situation.plural },
+      manifest: result.manifest,
+      preserve: policy?.spec.preserveResourcesOnDeletion ?? false,
+      suspend: isSuspended(policy, target.name),
+      annotations: {
+        ...(policy && annotationsFrom(policy)),
+        ...(result.applied.length > 0 && { [ANNOTATIONS.overrides]: result.applied.join() }),
+      },
+    });
+    planned.works.push(work);
+  }
+  return planned;
+}
+
+function annotationsFrom(policy: Policy): Record<string, string> {
+  return {
     ...claimAnnotations(policy),
     [ANNOTATIONS.conflictResolution]: policy.spec.conflictResolution.toLowerCase(),
   };
-  return targets.map((target) =>
-    workFor({
-      member: target.name,
-      template: { ...refOf(template), plural },
-      manifest: divided ? withShare(manifest, target, targets) : manifest,
-      preserve: policy?.spec.preserveResourcesOnDeletion ?? false,
-      annotations: annotations ?? {},
-    }),
-  );
+}
+
+function isSuspended(policy: Policy | undefined, member: string): boolean {
+  const { dispatching, dispatchingOnClusters } = policy?.spec.suspension ?? {};
+  return Boolean(dispatching) || Boolean(dispatchingOnClusters?.clusterNames?.includes(member));
 }
 
 /** The last placement as the Works show it, for when its binding is lost. */

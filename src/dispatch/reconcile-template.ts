@@ -1,18 +1,17 @@
 import type { Binding } from '../api/work/binding.ts';
-import { memberOf } from '../delivery/names.ts';
-import { sameJson } from '../kube/json.ts';
+import { memberOf, refOf, workNameFor } from '../delivery/names.ts';
+import { compareText } from '../kube/json.ts';
 import { groupKind, isBeingDeleted, timestamp, type KubeObject } from '../kube/object.ts';
 import type { LoopContext } from '../runtime/loop.ts';
 import { draftBindingStatus, draftStuckDeletion } from './binding-status.ts';
 import { sumDeploymentStatus } from './deployment-status.ts';
-import { claimOf } from './match.ts';
-import { planTemplate, type Plan } from './plan.ts';
-import { reportOf } from './reports.ts';
+
+import { planTemplate, type Plan, type Situation } from './plan.ts';
+import { blockedReport, reportOf } from './reports.ts';
 import type { Dispatcher } from './state.ts';
 import { removeIfGone, restoreWorks, writeWorks } from './works.ts';
 
 const UNWATCHED_RECHECK_MS = 60_000;
-const HAND_OVER_DELAY_MS = 2000;
 
 /** Brings one template's binding, Works and status in line with it, its policy and the fleet. */
 export async function reconcileTemplate(
@@ -20,39 +19,49 @@ export async function reconcileTemplate(
   dispatcher: Dispatcher,
   { requeueAfter }: LoopContext,
 ): Promise<void> {
-  const { fleet, sources, bindings, policies, clusterPolicies, clusters, worksOf } = dispatcher;
+  const { sources, bindings, teardowns, overrideFailures } = dispatcher;
   const [template, ...otherVersions] = await sources.read(identity);
   if (!template) {
-    dispatcher.handOvers.delete(identity);
+    teardowns.forget(identity);
+    overrideFailures.delete(identity);
     if (!(await removeIfGone(identity, dispatcher))) requeueAfter(UNWATCHED_RECHECK_MS);
     return;
   }
   if (isOnItsWayOut(template, dispatcher)) return awaitDeletion(identity, template, dispatcher);
 
-  const { plural } = await fleet.client.discovery.resolve(template);
-  const stored = bindings.of(identity);
-  const plan = planTemplate({
-    versions: [template, ...otherVersions],
-    plural,
-    policies: [...policies.list(template.metadata.namespace ?? ''), ...clusterPolicies.list()],
-    members: clusters.list().filter((cluster) => !isBeingDeleted(cluster)),
-    binding: stored,
-    works: worksOf(identity),
-  });
-  const wait = timeUntilHandOver(identity, plan, stored, dispatcher);
-  if (wait > 0) return requeueAfter(wait);
+  const situation = await situationOf(identity, [template, ...otherVersions], dispatcher);
+  const plan = planTemplate(situation);
+  overrideFailures.set(identity, plan.failures);
+  const delay = teardowns.delayFor(identity, plan, situation);
+  if (delay > 0) return requeueAfter(delay);
 
-  const { placedBy } = plan;
+  const { policy, everywhere, frozen } = plan;
   const binding =
-    typeof placedBy === 'object'
-      ? await bindings.write(plan.template, placedBy, plan.targets, stored)
-      : stored;
-  await (placedBy === 'nothing'
-    ? restoreWorks(identity, dispatcher)
-    : writeWorks(identity, plan, dispatcher));
-  if (binding) {
-    await (placedBy === 'default' ? bindings.delete(binding) : reportStatus(binding, plan, dispatcher));
-  }
+    policy && !everywhere
+      ? await bindings.write(plan.template, policy, plan.targets, situation.binding)
+      : situation.binding;
+  await (frozen ? restoreWorks(identity, dispatcher) : writeWorks(identity, plan, dispatcher));
+  if (binding) await (everywhere ? bindings.delete(binding) : reportStatus(binding, plan, dispatcher));
+}
+
+async function situationOf(
+  identity: string,
+  versions: Situation['versions'],
+  dispatcher: Dispatcher,
+): Promise<Situation> {
+  const { fleet, bindings, policies, clusterPolicies, overrides, clusterOverrides, clusters, worksOf } =
+    dispatcher;
+  const { namespace = '' } = versions[0].metadata;
+  const { plural } = await fleet.client.discovery.resolve(versions[0]);
+  return {
+    versions,
+    plural,
+    policies: [...policies.list(namespace), ...clusterPolicies.list()],
+    overrides: [...overrides.list(namespace), ...clusterOverrides.list()],
+    members: clusters.list().filter((cluster) => !isBeingDeleted(cluster)),
+    binding: bindings.of(identity),
+    works: worksOf(identity),
+  };
 }
 
 /** A terminating namespace loses its policies and its templates in any order, and none of that is a placement. */
@@ -62,6 +71,7 @@ function isOnItsWayOut(template: KubeObject, { namespaces }: Dispatcher): boolea
 }
 
 async function awaitDeletion(identity: string, template: KubeObject, dispatcher: Dispatcher): Promise<void> {
+  dispatcher.overrideFailures.set(identity, []);
   await restoreWorks(identity, dispatcher);
   const binding = dispatcher.bindings.of(identity);
   if (binding) {
@@ -69,32 +79,17 @@ async function awaitDeletion(identity: string, template: KubeObject, dispatcher:
   }
 }
 
-/**
- * A teardown often deletes a policy a moment before its templates. If another policy took over at once, it
- * would send them to its own members, and have them deleted under its own rules.
- */
-function timeUntilHandOver(
-  identity: string,
-  plan: Plan,
-  binding: Binding | undefined,
-  { handOvers, clock, worksOf }: Dispatcher,
-): number {
-  const [before, after] = [binding ?? worksOf(identity)[0], plan.works[0]].map(claimOf);
-  if (plan.placedBy === 'nothing' || plan.works.length === 0 || !before || sameJson(before, after)) {
-    handOvers.delete(identity);
-    return 0;
-  }
-  const since = handOvers.get(identity) ?? clock.now();
-  handOvers.set(identity, since);
-  return since + HAND_OVER_DELAY_MS - clock.now();
-}
-
 async function reportStatus(binding: Binding, plan: Plan, dispatcher: Dispatcher): Promise<void> {
   const { fleet, clock, sources, bindings, works } = dispatcher;
   const { template } = plan;
-  const reports = plan.works.map((work) =>
-    reportOf(memberOf(work.metadata.namespace) ?? '', work, works.get(work.metadata)),
-  );
+  const reports = [
+    ...plan.works.map((work) =>
+      reportOf(memberOf(work.metadata.namespace) ?? '', work, works.get(work.metadata)),
+    ),
+    ...plan.failures.map((failure) =>
+      blockedReport(failure, works.get(workNameFor(failure.member, refOf(template)))),
+    ),
+  ].toSorted((left, right) => compareText(left.clusterName, right.clusterName));
   await bindings.updateStatus(binding, (status) =>
     draftBindingStatus(binding, plan, reports, status, fleet.events),
   );

@@ -33,13 +33,16 @@ export function forCache(template: UntypedObject): UntypedObject {
 /** A template without what the fleet API added to it, which each member must make for itself. */
 export function render(template: UntypedObject): UntypedObject {
   const manifest = portable(withoutAllocations(template));
+  const annotations = without(manifest.metadata.annotations ?? {}, LOCAL_ANNOTATIONS);
+  return withoutEmptyMetadata({ ...manifest, metadata: { ...manifest.metadata, annotations } });
+}
+
+export function withoutEmptyMetadata(manifest: UntypedObject): UntypedObject {
   const { labels, annotations } = manifest.metadata;
-  const metadata = {
-    ...manifest.metadata,
-    labels: omitting(labels, []),
-    annotations: omitting(annotations, LOCAL_ANNOTATIONS),
+  return {
+    ...manifest,
+    metadata: { ...manifest.metadata, labels: omitting(labels, []), annotations: omitting(annotations, []) },
   };
-  return { ...manifest, metadata };
 }
 
 function withoutAllocations(template: UntypedObject): UntypedObject {

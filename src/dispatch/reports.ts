@@ -3,6 +3,7 @@ import type { Work } from '../api/work/work.ts';
 import { appliedCondition } from '../delivery/work-status.ts';
 import { sameJson } from '../kube/json.ts';
 import { isBeingDeleted } from '../kube/object.ts';
+import type { OverrideFailure } from './override.ts';
 
 /** What one member has said about its copy of a template. */
 export interface Report extends MemberStatus {
@@ -14,8 +15,7 @@ export interface Report extends MemberStatus {
 /** A member counts as applied only for the manifest that it should have now, not for an earlier one. */
 export function reportOf(clusterName: string, desired: Work, stored: Work | undefined): Report {
   if (!stored || isBeingDeleted(stored)) return { clusterName, applied: false, pending: true };
-  const [entry] = stored.status?.manifestStatuses ?? [];
-  const seen = { clusterName, health: entry?.health ?? 'Unknown', status: entry?.status };
+  const seen = lastSeen(clusterName, stored);
   const answer = appliedCondition(stored);
   if (!sameJson(stored.spec.workload, desired.spec.workload)) {
     return {
@@ -39,4 +39,14 @@ export function reportOf(clusterName: string, desired: Work, stored: Work | unde
     pending: !answer,
     appliedMessage: answer?.status === 'False' ? answer.message : undefined,
   };
+}
+
+/** The member keeps whatever copy it had. */
+export function blockedReport({ member, message }: OverrideFailure, stored: Work | undefined): Report {
+  return { ...lastSeen(member, stored), applied: false, pending: false, appliedMessage: message };
+}
+
+function lastSeen(clusterName: string, stored: Work | undefined): MemberStatus {
+  const [entry] = stored?.status?.manifestStatuses ?? [];
+  return { clusterName, health: entry?.health ?? 'Unknown', status: entry?.status };
 }

@@ -1,5 +1,6 @@
+import type { ResourceSelector } from '../api/policy/shared.ts';
 import { identityOf, parseIdentity, refOf } from '../delivery/names.ts';
-import { isNotFound, UnknownKindError } from '../kube/errors.ts';
+import { ApiError, isUnserved } from '../kube/errors.ts';
 import { groupKind, type Kind, type KubeObject, type UntypedObject } from '../kube/object.ts';
 import type { Connection } from '../runtime/connection.ts';
 import { priorityOf } from '../runtime/controller.ts';
@@ -69,7 +70,7 @@ export class Sources {
     await Promise.allSettled(
       informers.filter(({ hasSynced }) => !hasSynced).map((informer) => informer.ready()),
     );
-    return informers.flatMap((informer) => (isUnserved(informer) ? [] : (informer.get(at) ?? [])));
+    return informers.flatMap((informer) => (isOfUnservedKind(informer) ? [] : (informer.get(at) ?? [])));
   }
 
   /** The identities of the templates of one kind, or of all. */
@@ -80,10 +81,36 @@ export class Sources {
     );
   }
 
+  /** The templates that these selectors could match, or all; undefined while a first list is still awaited. */
+  candidates(selectors: ResourceSelector[], namespace: string | undefined): UntypedObject[] | undefined {
+    const sources =
+      selectors.length > 0 ? selectors.flatMap((selector) => this.#sourceOf(selector) ?? []) : this.#all();
+    if (sources.some(({ informer }) => !informer.hasSynced && !informer.failure)) return undefined;
+    if (selectors.length === 0) return sources.flatMap(({ informer }) => informer.list(namespace));
+    return selectors.flatMap((selector) => {
+      const informer = this.#sourceOf(selector)?.informer;
+      const scope = selector.namespace || namespace;
+      return (
+        (selector.name && scope
+          ? informer?.get({ name: selector.name, namespace: scope })
+          : informer?.list(scope)) ?? []
+      );
+    });
+  }
+
+  /** Why the fleet API refuses to show this kind. An outage is no fault of the kind's. */
+  problemWith(kind: Kind<KubeObject>): string | undefined {
+    const error = this.#sourceOf(kind)?.informer.failure?.error;
+    const isRefusal = isUnserved(error) || (error instanceof ApiError && error.code === 405);
+    return isRefusal
+      ? `The fleet API does not serve ${kind.kind} in ${kind.apiVersion}, or cannot watch it`
+      : undefined;
+  }
+
   /** Templates that are still cached although their kind is no longer served, so that no watch will report them gone. */
   stranded(): string[] {
     return this.#all().flatMap(({ informer }) =>
-      isUnserved(informer) ? this.identities(informer.kind) : [],
+      isOfUnservedKind(informer) ? this.identities(informer.kind) : [],
     );
   }
 
@@ -103,6 +130,6 @@ export class Sources {
   }
 }
 
-function isUnserved({ failure }: Informer<UntypedObject>): boolean {
-  return failure?.error instanceof UnknownKindError || isNotFound(failure?.error);
+function isOfUnservedKind({ failure }: Informer<UntypedObject>): boolean {
+  return isUnserved(failure?.error);
 }

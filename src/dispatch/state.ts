@@ -1,4 +1,5 @@
 import type { Cluster } from '../api/cluster/cluster.ts';
+import type { OverridePolicy } from '../api/policy/override-policy.ts';
 import type { Policy } from '../api/policy/propagation-policy.ts';
 import type { Work } from '../api/work/work.ts';
 import type { RemovalGate } from '../delivery/removal-gate.ts';
@@ -9,7 +10,9 @@ import type { Informer } from '../runtime/informer.ts';
 import type { Index } from '../runtime/store.ts';
 import type { Bindings } from './bindings.ts';
 import type { LostWorks } from './lost-works.ts';
+import type { OverrideFailure } from './override.ts';
 import type { Sources } from './sources.ts';
+import type { TeardownGuard } from './teardown.ts';
 
 /** What dispatch reads and writes. */
 export interface Dispatcher {
@@ -20,11 +23,14 @@ export interface Dispatcher {
   gate: RemovalGate;
   policies: Informer<Policy>;
   clusterPolicies: Informer<Policy>;
+  overrides: Informer<OverridePolicy>;
+  clusterOverrides: Informer<OverridePolicy>;
   clusters: Informer<Cluster>;
   namespaces: Informer<Namespace>;
   works: Informer<Work>;
   worksOf: Index<Work>;
   lostWorks: LostWorks;
-  /** Since when each template has been due to pass from one policy to another. */
-  handOvers: Map<string, number>;
+  teardowns: TeardownGuard;
+  /** Of the last plan of each template. One that is not here has not been planned yet. */
+  overrideFailures: Map<string, readonly OverrideFailure[]>;
 }

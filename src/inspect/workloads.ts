@@ -90,13 +90,17 @@ function summarise(
     message: scheduled?.status === 'False' ? scheduled.message : undefined,
     copies: [...members].toSorted(compareText).map((member) => {
       const work = byMember.get(member);
+      const replicas = work && replicasIn(work);
       const state = stateOf(work, readyMembers.has(member));
-      return {
-        member,
-        state,
-        replicas: work && replicasIn(work),
-        message: state === 'Failed' && work ? appliedCondition(work)?.message : undefined,
-      };
+      if (state === 'Failed') {
+        return { member, state, replicas, message: work && appliedCondition(work)?.message };
+      }
+      // A failed override leaves the Work as it was, so only the binding knows of it.
+      const report = binding?.status?.aggregatedStatus?.find(({ clusterName }) => clusterName === member);
+      const couldBeBlocked =
+        scheduled?.status === 'True' && ['Ready', 'Progressing', 'Pending'].includes(state);
+      const message = couldBeBlocked ? report?.appliedMessage : undefined;
+      return { member, state: message ? 'Failed' : state, replicas, message };
     }),
   };
 }

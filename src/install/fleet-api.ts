@@ -38,7 +38,7 @@ export function fleetAdmissionPolicies(): UntypedObject[] {
   return [
     ...refusal(
       'fleetkeel-no-aggregated-apis',
-      ['apiregistration.k8s.io', 'apiservices', ['CREATE', 'UPDATE']],
+      ['apiregistration.k8s.io', ['apiservices'], ['CREATE', 'UPDATE']],
       {
         expression: '!has(object.spec.service)',
         message:
@@ -47,15 +47,15 @@ export function fleetAdmissionPolicies(): UntypedObject[] {
     ),
     ...refusal(
       'fleetkeel-policy-namespace',
-      ['policy.karmada.io', 'propagationpolicies', ['CREATE', 'UPDATE']],
+      ['policy.karmada.io', ['propagationpolicies', 'overridepolicies'], ['CREATE', 'UPDATE']],
       {
         expression:
-          "object.spec.resourceSelectors.all(s, !has(s.namespace) || s.namespace in ['', request.namespace])",
+          "!has(object.spec.resourceSelectors) || object.spec.resourceSelectors.all(s, !has(s.namespace) || s.namespace in ['', request.namespace])",
         message:
-          'spec.resourceSelectors[].namespace must be that of the policy; use a ClusterPropagationPolicy to select in others',
+          'spec.resourceSelectors[].namespace must be that of the policy; use a ClusterPropagationPolicy or ClusterOverridePolicy to select in others',
       },
     ),
-    ...refusal('fleetkeel-work-namespace', ['work.karmada.io', 'works', ['CREATE']], {
+    ...refusal('fleetkeel-work-namespace', ['work.karmada.io', ['works'], ['CREATE']], {
       expression: `request.namespace.startsWith('${EXECUTION_NAMESPACE_PREFIX}')`,
       message: `A Work must be in the namespace of its member, ${EXECUTION_NAMESPACE_PREFIX}<member>`,
     }),
@@ -64,11 +64,11 @@ export function fleetAdmissionPolicies(): UntypedObject[] {
 
 function refusal(
   name: string,
-  [group, resource, operations]: [string, string, string[]],
+  [group, resources, operations]: [string, string[], string[]],
   validation: { expression: string; message: string },
 ): UntypedObject[] {
   const header = { apiVersion: 'admissionregistration.k8s.io/v1', metadata: { name } };
-  const resourceRules = [{ apiGroups: [group], apiVersions: ['*'], resources: [resource], operations }];
+  const resourceRules = [{ apiGroups: [group], apiVersions: ['*'], resources, operations }];
   return [
     {
       ...header,

@@ -14,6 +14,7 @@ const CLUSTER_RULES: PolicyRule[] = [
   // A template may be of any kind. The hub reads it, and writes nothing of it but status.
   { apiGroups: ['*'], resources: ['*'], verbs: ['get', 'list', 'watch'] },
   { apiGroups: ['apps'], resources: ['deployments/status'], verbs: ['patch'] },
+  { apiGroups: ['policy.karmada.io'], resources: ['*/status'], verbs: ['patch'] },
   { apiGroups: ['work.karmada.io'], resources: ['*'], verbs: ['create', 'update', 'patch', 'delete'] },
   { apiGroups: ['cluster.karmada.io'], resources: ['clusters', 'clusters/status'], verbs: ['patch'] },
   { apiGroups: [''], resources: ['namespaces'], verbs: ['create', 'delete'] },

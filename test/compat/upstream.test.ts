@@ -71,10 +71,6 @@ describe("upstream's sample manifests", () => {
     const path = join(folder, name);
     return { name, path, objects: parseManifests(readFileSync(path), path).map(({ object }) => object) };
   });
-  const overrides = samples.filter(({ objects }) =>
-    objects.some(({ kind }) => kind.endsWith('OverridePolicy')),
-  );
-  const served = samples.filter((sample) => !overrides.includes(sample));
 
   beforeAll(() => succeeds(fleetkeelIn(home, ['up'])));
   afterAll(remove);
@@ -82,11 +78,11 @@ describe("upstream's sample manifests", () => {
   test('apply unchanged, and land as upstream places them', async () => {
     const fleet = new Client(loadConfig({ path: join(home, 'kubeconfig') }));
     const namespaces = new Set(
-      served.flatMap(({ objects }) => objects.flatMap(({ metadata }) => metadata.namespace ?? [])),
+      samples.flatMap(({ objects }) => objects.flatMap(({ metadata }) => metadata.namespace ?? [])),
     );
     for (const name of namespaces) await fleet.create({ ...typeMeta(Namespace), metadata: { name } });
 
-    await succeeds(fleetkeelIn(home, ['apply', ...served.flatMap(({ path }) => ['-f', path])]));
+    await succeeds(fleetkeelIn(home, ['apply', ...samples.flatMap(({ path }) => ['-f', path])]));
 
     const placements = async () => {
       const { workloads } = JSON.parse(await succeeds(fleetkeelIn(home, ['status', '-o', 'json'])));
@@ -108,10 +104,23 @@ describe("upstream's sample manifests", () => {
     );
   });
 
-  test.each(overrides)('$name is refused by the name of its kind', async ({ path }) => {
-    expect(await fleetkeelIn(home, ['apply', '-f', path])).toMatchObject({
-      status: 1,
-      stderr: expect.stringMatching(/no API serves \w*OverridePolicy/),
+  test('are overridden as upstream overrides them', async () => {
+    const [member1, member2] = ['member1', 'member2'].map(
+      (context) => new Client(loadConfig({ path: join(home, 'kubeconfig'), context })),
+    );
+    const guestbook = await member1.get(
+      { apiVersion: 'webapp.my.domain/v1', kind: 'Guestbook' },
+      { name: 'guestbook-sample' },
+    );
+    const nginx = await member2.get({ apiVersion: 'apps/v1', kind: 'Deployment' }, { name: 'nginx' });
+    expect(guestbook).toMatchObject({
+      spec: { size: 4 },
+      metadata: { annotations: { OverridePolicy: 'test' } },
+    });
+    expect(nginx.metadata.labels).toMatchObject({
+      app: 'nginx',
+      env: 'skoala-dev',
+      'env-stat': 'skoala-stage',
     });
   });
 });

@@ -31,6 +31,14 @@ export function policy(namespace, name, resourceSelectors, spec = {}) {
   };
 }
 
+/** Without a namespace, a ClusterOverridePolicy. */
+export function overridePolicy(namespace, name, resourceSelectors, ...overrideRules) {
+  return {
+    ...policy(namespace, name, resourceSelectors, { overrideRules }),
+    kind: namespace ? 'OverridePolicy' : 'ClusterOverridePolicy',
+  };
+}
+
 export const byKind = ({ apiVersion, kind }) => ({ apiVersion, kind });
 export const byName = (object) => ({ ...byKind(object), name: object.metadata.name });
 export const on = (...clusterNames) => ({ placement: { clusterAffinity: { clusterNames } } });

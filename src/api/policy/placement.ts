@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { freeForm, labelSelector, refused, refusedList, rule } from '../fields.ts';
 
-const clusterAffinity = z
+export const clusterAffinity = z
   .object({
     clusterNames: z.array(z.string()).optional(),
     exclude: z.array(z.string()).optional(),

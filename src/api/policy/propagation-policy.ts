@@ -1,39 +1,50 @@
 import { z } from 'zod';
 import { defineKind, type ObjectOf } from '../../runtime/crd.ts';
-import { conflictResolution, freeForm, labelSelector, refused, refusedFlag } from '../fields.ts';
+import { conflictResolution, freeForm, refused, refusedFlag, rule, suspension } from '../fields.ts';
 import { placement } from './placement.ts';
+import { policyKind, resourceSelector } from './shared.ts';
 
-const resourceSelector = z.object({
-  apiVersion: z.string().regex(/^([a-z0-9][a-z0-9.-]*\/)?[a-z0-9][a-z0-9-]*$/),
-  kind: z.string().regex(/^[A-Za-z][A-Za-z0-9-]*$/),
-  namespace: z.string().optional(),
-  name: z.string().describe('With a name, labelSelector is not looked at.').optional(),
-  labelSelector: labelSelector.optional(),
-});
+const spec = z
+  .object({
+    resourceSelectors: z.array(resourceSelector).min(1).max(1000),
+    placement: placement.optional(),
+    conflictResolution: conflictResolution.describe(
+      'What to do when a member already has an object of that name that is not ours.',
+    ),
+    preserveResourcesOnDeletion: z
+      .boolean()
+      .describe('Leaves the copies running when they would be removed.')
+      .optional(),
+    priority: z
+      .int()
+      .default(0)
+      .describe('Of the policies that match a template that has none yet, the highest gets it.'),
+    preemption: z
+      .enum(['Always', 'Never'])
+      .default('Never')
+      .describe('Whether it takes the templates that it names from a weaker policy.'),
+    dependentOverrides: z
+      .array(z.string())
+      .describe('Nothing is sent while one of these override policies is missing.')
+      .optional(),
+    suspension: suspension.optional(),
+    activationPreference: refused('activationPreference', z.string(), "self == ''"),
+    association: refusedFlag('association'),
 
-const spec = z.object({
-  resourceSelectors: z.array(resourceSelector).min(1).max(1000),
-  placement: placement.optional(),
-  conflictResolution: conflictResolution.describe(
-    'What to do when a member already has an object of that name that is not ours.',
-  ),
-  preserveResourcesOnDeletion: z
-    .boolean()
-    .describe('Leaves the copies running when they would be removed.')
-    .optional(),
-  activationPreference: refused('activationPreference', z.string(), "self == ''"),
-  association: refusedFlag('association'),
-  dependentOverrides: refused('dependentOverrides', z.array(z.string()), 'size(self) == 0'),
-  failover: refused('failover', freeForm),
-  preemption: refused('preemption', z.enum(['Always', 'Never']), "self == 'Never'"),
-  priority: refused('priority', z.int(), 'self == 0'),
-  propagateDeps: refusedFlag('propagateDeps'),
-  schedulePriority: refused('schedulePriority', freeForm),
-  schedulerName: refused('schedulerName', z.string(), "self in ['', 'default-scheduler']"),
-  suspension: refused('suspension', freeForm),
-});
+    failover: refused('failover', freeForm),
 
-const shared = { group: 'policy.karmada.io', version: 'v1alpha1', spec };
+    propagateDeps: refusedFlag('propagateDeps'),
+    schedulePriority: refused('schedulePriority', freeForm),
+    schedulerName: refused('schedulerName', z.string(), "self in ['', 'default-scheduler']"),
+  })
+  .meta(
+    rule(
+      "self.preemption == 'Never' || self.resourceSelectors.all(s, has(s.name) && s.name != '')",
+      'preemption Always needs a name in every resource selector',
+    ),
+  );
+
+const shared = { ...policyKind, spec };
 
 /** Says which templates of its own namespace go to which members. */
 export const PropagationPolicy = defineKind({
@@ -57,4 +68,3 @@ export const ClusterPropagationPolicy = defineKind({
 export type PropagationPolicy = ObjectOf<typeof PropagationPolicy>;
 export type ClusterPropagationPolicy = ObjectOf<typeof ClusterPropagationPolicy>;
 export type Policy = PropagationPolicy;
-export type ResourceSelector = z.infer<typeof resourceSelector>;

@@ -10,6 +10,7 @@ import {
   refused,
   refusedFlag,
   refusedList,
+  suspension,
 } from '../fields.ts';
 
 const target = z.object({ name: z.string(), replicas: z.int().optional() });
@@ -51,7 +52,7 @@ const shared = {
       rescheduleTriggeredAt: refused('rescheduleTriggeredAt', z.string()),
       schedulePriority: refused('schedulePriority', freeForm),
       schedulerName: refused('schedulerName', z.string()),
-      suspension: refused('suspension', freeForm),
+      suspension: suspension.extend({ scheduling: refusedFlag('suspension.scheduling') }).optional(),
       workloadAffinityGroups: refused('workloadAffinityGroups', freeForm),
     })
     .meta(ATOMIC),

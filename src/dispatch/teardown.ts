@@ -1,0 +1,49 @@
+import { ANNOTATIONS } from '../api/keys.ts';
+import type { Clock } from '../kube/clock.ts';
+import { keyOf } from '../kube/object.ts';
+import { claimOf } from './match.ts';
+import type { Plan, Situation } from './plan.ts';
+
+const GRACE_MS = 2000;
+
+/**
+ * A teardown deletes policies, overrides and templates in any order. Acted on at once, its first step would send
+ * a template to another policy's members, or ship it without its overrides. So such a change waits a moment.
+ */
+export class TeardownGuard {
+  readonly #clock: Clock;
+  readonly #waiting = new Map<string, { loss: string; since: number }>();
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+  }
+
+  /** How many milliseconds the plan must still wait. */
+  delayFor(identity: string, plan: Plan, situation: Situation): number {
+    const loss = plan.frozen ? '' : lossOf(plan, situation);
+    if (loss === '') {
+      this.forget(identity);
+      return 0;
+    }
+    const known = this.#waiting.get(identity);
+    const since = known?.loss === loss ? known.since : this.#clock.now();
+    this.#waiting.set(identity, { loss, since });
+    return since + GRACE_MS - this.#clock.now();
+  }
+
+  forget(identity: string): void {
+    this.#waiting.delete(identity);
+  }
+}
+
+/** The policy and the overrides that shaped the stored Works, and no longer do. */
+function lossOf({ policy }: Plan, { binding, works, overrides }: Situation): string {
+  const claim = claimOf(binding ?? works[0]);
+  const lostPolicy =
+    claim && keyOf(claim) !== (policy && keyOf(policy.metadata)) ? [`policy ${keyOf(claim)}`] : [];
+  const applied = new Set(
+    works.flatMap(({ metadata }) => metadata.annotations?.[ANNOTATIONS.overrides]?.split(',') ?? []),
+  );
+  for (const { metadata } of overrides) applied.delete(keyOf(metadata));
+  return [...lostPolicy, ...[...applied].toSorted()].join();
+}
