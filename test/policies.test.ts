@@ -6,6 +6,7 @@ import {
   bindingOf,
   conditionOf,
   copiesOf,
+  eventsOf,
   expectSoon,
   expectStill,
   find,
@@ -98,6 +99,8 @@ describe('overrides', () => {
     await expectSoon(async () => (await find(member1, web))?.spec.replicas, 0);
     await patch(fleet, one, { spec: { dependentOverrides: null } });
 
+    // A finalizer makes the deletion slow, which must not make it take effect any sooner.
+    await patch(fleet, parked, { metadata: { finalizers: ['example.test/hold'] } });
     await remove(fleet, parked);
     await remove(fleet, one);
 
@@ -106,6 +109,47 @@ describe('overrides', () => {
       (copy) => copy.metadata.generation === 1,
       { timeoutMs: 3000 },
     );
+  });
+
+  test('that fail on a new member keep the copy on the old one, and do not keep a Work from being suspended', async () => {
+    const namespace = await newNamespace();
+    const settings = configMap(namespace, 'settings');
+    const one = policy(namespace, 'one', [byKind(settings)], on('member1'));
+    await apply(one, settings);
+    await expectSoon(() => holdersOf(settings), ['member1']);
+    const broken = overridePolicy(namespace, 'broken', [byKind(settings)], setting('/data/kye', 'x'));
+    await apply(broken);
+    await validity(broken, { reason: 'OverrideFailed' });
+
+    await patch(fleet, one, { spec: { suspension: { dispatching: true } } });
+    await expectSoon(
+      async () => (await worksOf(settings)).map(({ spec }) => spec.suspendDispatching),
+      [true],
+    );
+    await patch(fleet, one, { spec: { ...on('member2'), suspension: null } });
+    await validity(broken, { message: expect.stringContaining('for member2') });
+    await expectStill(() => holdersOf(settings), ['member1']);
+
+    await remove(fleet, broken);
+    await expectSoon(() => holdersOf(settings), ['member2']);
+  });
+
+  test('say so when they select a template at another version than it is dispatched at', async () => {
+    const namespace = await newNamespace();
+    const spec = {
+      maxReplicas: 2,
+      scaleTargetRef: { apiVersion: 'apps/v1', kind: 'Deployment', name: 'none' },
+    };
+    const scaler = {
+      apiVersion: 'autoscaling/v2',
+      kind: 'HorizontalPodAutoscaler',
+      metadata: { namespace, name: 'web' },
+      spec,
+    };
+    const older = overridePolicy(namespace, 'older', [{ ...byKind(scaler), apiVersion: 'autoscaling/v1' }]);
+    await apply(older, policy(namespace, 'one', [byKind(scaler)], on('member1')), scaler);
+    await validity(older, { reason: 'OtherVersion', message: expect.stringContaining('autoscaling/v2') });
+    await remove(fleet, scaler);
   });
 
   test('of the cluster kind apply to Namespaces', async () => {
@@ -184,8 +228,14 @@ test("a policy's suspension holds updates back on the members it names, and lift
   const suspensions = async () => (await worksOf(settings)).map(({ spec }) => spec.suspendDispatching);
 
   await patch(fleet, (await worksOf(settings))[2], { spec: { suspendDispatching: true } });
-  await patch(fleet, all, { spec: { suspension: { dispatchingOnClusters: { clusterNames: ['member2'] } } } });
+  await patch(fleet, all, {
+    spec: { suspension: { dispatchingOnClusters: { clusterNames: ['member2', 'member3'] } } },
+  });
   await expectSoon(suspensions, [undefined, true, true]);
+  const isCurrent = ({ metadata, status }) =>
+    status.conditions.every(({ observedGeneration }) => observedGeneration === metadata.generation);
+  await expectSoon(async () => (await worksOf(settings)).map(isCurrent), [true, true, true]);
+  expect(await eventsOf(settings)).toEqual([]);
   await patch(fleet, settings, { data: { key: 'second' } });
   await expectSoon(() => valuesOf(settings), ['second', 'first', 'first']);
 

@@ -55,8 +55,11 @@ export function readManifest(entry: unknown, ordinal: number): UntypedObject {
 
 /** A server's complaint about a Secret may quote its values, and ours go into conditions, events and logs. */
 export function redact(message: string, entry: unknown): string {
-  const data = valueAt(entry, 'kind') === 'Secret' ? valueAt(entry, 'data') : undefined;
-  const values = Object.values(isRecord(data) ? data : {}).map(String);
+  if (valueAt(entry, 'kind') !== 'Secret') return message;
+  const [data = [], plain = []] = ['data', 'stringData'].map((field) =>
+    Object.values(valueAt(entry, field) ?? {}).map(String),
+  );
+  const values = [...data, ...plain, ...plain.map((text) => Buffer.from(text).toString('base64'))];
   return values
     .filter((value) => value.length > 3)
     .reduce((text, value) => text.replaceAll(value, '***'), message);

@@ -1,10 +1,13 @@
 import type { ManifestStatus, Work } from '../api/work/work.ts';
 import { isNotFound, messageOf, UnknownKindError } from '../kube/errors.ts';
-import { isBeingDeleted } from '../kube/object.ts';
+import { hashJson } from '../kube/json.ts';
+import { isBeingDeleted, type UntypedObject } from '../kube/object.ts';
 import type { ReconcileContext } from '../runtime/controller.ts';
 import { TerminalError } from '../runtime/errors.ts';
+import type { Copies } from './copies.ts';
+import { revisionOf } from './identity.ts';
 import { readManifest, redact } from './manifest.ts';
-import { identityOf } from './names.ts';
+import { identityOf, refOf } from './names.ts';
 import { releaseCopy } from './retire.ts';
 import { retireWork } from './retire-work.ts';
 import { manifestStatusOf, refOfStatus, reportApplied, reportDispatching } from './work-status.ts';
@@ -29,7 +32,7 @@ export async function reconcileWork(
 
   reportDispatching(work, status, executor.events);
   const ready = executor.isMemberReady();
-  if (work.spec.suspendDispatching) return ready ? observeCopies(executor, context) : undefined;
+  if (work.spec.suspendDispatching) return ready ? observeCopies(work, executor, context) : undefined;
   if (!ready) return ready === false ? reportUnready(work, executor, context) : undefined;
 
   const firstTry = !status.condition('Applied') && context.failures === 0;
@@ -60,13 +63,8 @@ async function applyManifests(
   const seen = new Set<string>();
   for (const [ordinal, entry] of (work.spec.workload?.manifests ?? []).entries()) {
     try {
-      const manifest = readManifest(entry, ordinal);
-      const { namespaced, plural } = await copies.client.discovery.resolve(manifest);
-      const metadata = {
-        ...manifest.metadata,
-        namespace: namespaced ? manifest.metadata.namespace || 'default' : undefined,
-      };
-      const identity = identityOf({ ...manifest, ...metadata });
+      const { manifest, plural } = await locate(entry, ordinal, copies);
+      const identity = identityOf(refOf(manifest));
       if (seen.has(identity)) {
         throw new TerminalError(
           'InvalidManifest',
@@ -74,9 +72,7 @@ async function applyManifests(
         );
       }
       seen.add(identity);
-      delivered.push(
-        manifestStatusOf(await applier.apply({ ...manifest, metadata }, work, { firstTry }), ordinal, plural),
-      );
+      delivered.push(manifestStatusOf(await applier.apply(manifest, work, { firstTry }), ordinal, plural));
     } catch (error) {
       const { kind, name } = (isNotFound(error) && error.status.details) || {};
       if (kind === 'namespaces' && name) executor.recheckNamespace(name);
@@ -84,6 +80,18 @@ async function applyManifests(
     }
   }
   return { delivered, failures };
+}
+
+/** A manifest with the namespace that it will have on this member. */
+async function locate(
+  entry: unknown,
+  ordinal: number,
+  { client }: Copies,
+): Promise<{ manifest: UntypedObject; plural: string }> {
+  const manifest = readManifest(entry, ordinal);
+  const { namespaced, plural } = await client.discovery.resolve(manifest);
+  const namespace = namespaced ? manifest.metadata.namespace || 'default' : undefined;
+  return { manifest: { ...manifest, metadata: { ...manifest.metadata, namespace } }, plural };
 }
 
 function fail(work: Work, { events }: Executor, context: ReconcileContext<Work>, failures: Failure[]): never {
@@ -115,7 +123,11 @@ function reportUnready(work: Work, { copies, events }: Executor, { status }: Rec
 }
 
 /** A suspended Work writes nothing to its member, and still reports how its copies fare. */
-async function observeCopies({ copies }: Executor, { status }: ReconcileContext<Work>): Promise<void> {
+async function observeCopies(
+  work: Work,
+  { copies, events }: Executor,
+  { status }: ReconcileContext<Work>,
+): Promise<void> {
   const observed = (status.value.manifestStatuses ?? []).map(async (entry) => {
     const copy = await copies.cached(refOfStatus(entry));
     return copy
@@ -123,6 +135,18 @@ async function observeCopies({ copies }: Executor, { status }: ReconcileContext<
       : unknownHealth(entry);
   });
   status.assign({ manifestStatuses: listOrNothing(await Promise.all(observed)) });
+
+  // Suspending is itself a new generation, which must not make a Work that was applied look behind.
+  if (status.condition('Applied')?.status !== 'True') return;
+  const checks = (work.spec.workload?.manifests ?? []).map(async (entry, ordinal) => {
+    const { manifest } = await locate(entry, ordinal, copies);
+    const copy = await copies.cached(refOf(manifest));
+    return copy !== undefined && revisionOf(copy) === hashJson(manifest);
+  });
+  const results = await Promise.allSettled(checks);
+  if (results.every((result) => result.status === 'fulfilled' && result.value)) {
+    reportApplied(work, status, events, []);
+  }
 }
 
 function identityOfStatus(entry: ManifestStatus): string {

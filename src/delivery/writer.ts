@@ -81,7 +81,8 @@ function hubsPart(source: Work, stored: Work): { spec: Work['spec']; annotations
     spec: { ...source.spec, suspendDispatching: source.spec.suspendDispatching ?? byHand },
     annotations: {
       ...without(stored.metadata.annotations ?? {}, HUB_ANNOTATIONS),
-      ...source.metadata.annotations,
+      // What a person suspended first does not become the policy's to resume.
+      ...without(source.metadata.annotations ?? {}, byHand ? [ANNOTATIONS.suspendedByPolicy] : []),
     },
   };
 }

@@ -5,8 +5,8 @@ import type { Policy } from '../api/policy/propagation-policy.ts';
 import type { Binding, Target } from '../api/work/binding.ts';
 import type { Work } from '../api/work/work.ts';
 import { isManifest } from '../delivery/manifest.ts';
-import { identityOf, memberOf, refOf } from '../delivery/names.ts';
-import { workFor } from '../delivery/writer.ts';
+import { identityOf, memberOf, refOf, templateOf } from '../delivery/names.ts';
+import { workFor, type Delivery } from '../delivery/writer.ts';
 import { compareText } from '../kube/json.ts';
 import { isBeingDeleted, type UntypedObject } from '../kube/object.ts';
 import { choosePolicy, claimAnnotations, claimOf } from './match.ts';
@@ -37,7 +37,7 @@ interface Decision {
   everywhere?: boolean;
   /** Why it is not placed as its policy asks. The targets are then those of the last placement. */
   problem?: { reason: 'NoClusterFit' | 'NoPolicy' | 'WaitingForOverrides'; message: string } | undefined;
-  /** No Work is to be written or removed. */
+  /** No manifest is to be sent, and no Work removed. */
   frozen?: boolean;
 }
 
@@ -45,12 +45,15 @@ interface Decision {
 export interface Plan extends Decision {
   works: Work[];
   failures: OverrideFailure[];
+  /** The stored Works that must keep their manifests, with what else the policy now says, such as to suspend. */
+  held: Work[];
 }
 
 /** Match, schedule, render and override. It is pure, so whatever previews or explains a placement can call it too. */
 export function planTemplate(situation: Situation): Plan {
   const decision = decide(situation);
-  return { ...decision, ...renderWorks(decision, situation) };
+  const rendered = renderWorks(decision, situation);
+  return { ...decision, ...rendered, held: holdWorks(decision, rendered.failures, situation.works) };
 }
 
 function decide({ versions, policies, overrides, members, binding, works }: Situation): Decision {
@@ -121,27 +124,42 @@ function renderWorks(
       planned.failures.push(result);
       continue;
     }
-    const work = workFor({
+    const delivery = {
       member: target.name,
       template: { ...refOf(template), plural: situation.plural },
       manifest: result.manifest,
-      preserve: policy?.spec.preserveResourcesOnDeletion ?? false,
-      suspend: isSuspended(policy, target.name),
-      annotations: {
-        ...(policy && annotationsFrom(policy)),
-        ...(result.applied.length > 0 && { [ANNOTATIONS.overrides]: result.applied.join() }),
-      },
-    });
-    planned.works.push(work);
+    };
+    planned.works.push(workUnder(policy, delivery, result.applied.join()));
   }
   return planned;
 }
 
-function annotationsFrom(policy: Policy): Record<string, string> {
-  return {
-    ...claimAnnotations(policy),
-    [ANNOTATIONS.conflictResolution]: policy.spec.conflictResolution.toLowerCase(),
-  };
+function holdWorks({ policy, frozen }: Decision, failures: OverrideFailure[], works: Work[]): Work[] {
+  return works.flatMap((work) => {
+    const member = memberOf(work.metadata.namespace) ?? '';
+    const isHeld = frozen
+      ? policy !== undefined && !isBeingDeleted(work)
+      : failures.some((failure) => failure.member === member);
+    const [template, manifest] = [templateOf(work), work.spec.workload?.manifests?.[0]];
+    if (!isHeld || !template || !isManifest(manifest)) return [];
+    return workUnder(
+      policy,
+      { member, template, manifest },
+      work.metadata.annotations?.[ANNOTATIONS.overrides],
+    );
+  });
+}
+
+function workUnder(
+  policy: Policy | undefined,
+  delivery: Pick<Delivery, 'member' | 'template' | 'manifest'>,
+  overrides: string | undefined,
+): Work {
+  const annotations: Record<string, string> = policy ? claimAnnotations(policy) : {};
+  if (policy) annotations[ANNOTATIONS.conflictResolution] = policy.spec.conflictResolution.toLowerCase();
+  if (overrides) annotations[ANNOTATIONS.overrides] = overrides;
+  const preserve = policy?.spec.preserveResourcesOnDeletion ?? false;
+  return workFor({ ...delivery, annotations, preserve, suspend: isSuspended(policy, delivery.member) });
 }
 
 function isSuspended(policy: Policy | undefined, member: string): boolean {

@@ -1,8 +1,8 @@
 import type { OverridePolicy } from '../api/policy/override-policy.ts';
 import type { ClusterAffinity } from '../api/policy/placement.ts';
 import type { Policy } from '../api/policy/propagation-policy.ts';
-import { identityOf, refOf } from '../delivery/names.ts';
-import { keyOf, type UntypedObject } from '../kube/object.ts';
+import { identityOf, refOf, templateOf } from '../delivery/names.ts';
+import { isBeingDeleted, keyOf, type UntypedObject } from '../kube/object.ts';
 import type { NewCondition } from '../runtime/conditions.ts';
 import type { Informer } from '../runtime/informer.ts';
 import { startLoop } from '../runtime/loop.ts';
@@ -99,16 +99,23 @@ function kindProblems({ spec }: AnyPolicy, { sources }: Dispatcher): Problem[] {
 
 function propagationProblems(
   { metadata, spec }: Policy,
-  _matched: UntypedObject[],
+  matched: UntypedObject[],
   dispatcher: Dispatcher,
 ): Problem[] {
   const { overrides, clusterOverrides } = dispatcher;
   const { clusterAffinity, replicaScheduling } = spec.placement ?? {};
   const weighted =
     replicaScheduling?.weightPreference?.staticWeightList?.map(({ targetCluster }) => targetCluster) ?? [];
-  // A cluster policy's templates may find their overrides in their own namespaces, so only their bindings can tell.
-  const missing = (metadata.namespace ? (spec.dependentOverrides ?? []) : []).filter(
-    (name) => !overrides.get({ ...metadata, name }) && !clusterOverrides.get(name),
+  // Each template may find an override in its own namespace.
+  const namespaces = new Set(
+    metadata.namespace ? [metadata.namespace] : matched.map((template) => template.metadata.namespace),
+  );
+  const exists = (name: string, namespace: string | undefined): boolean =>
+    [overrides.get({ name, namespace }), clusterOverrides.get(name)].some(
+      (found) => found && !isBeingDeleted(found),
+    );
+  const missing = (spec.dependentOverrides ?? []).filter((name) =>
+    [...namespaces].some((namespace) => !exists(name, namespace)),
   );
   return [
     ...unknownMembers([clusterAffinity, spec.suspension?.dispatchingOnClusters, ...weighted], dispatcher),
@@ -132,10 +139,27 @@ function overrideProblems(
       .map(({ message }) => message)
       .toSorted()
       .map((message) => ({ reason: 'OverrideFailed', message })),
+    ...matched.flatMap((template) => versionProblems(policy, template, dispatcher)),
     ...unknownMembers(
       rulesOf(policy).map(({ targetCluster }) => targetCluster),
       dispatcher,
     ),
+  ];
+}
+
+/** An override applies only at the version at which its template is dispatched. */
+function versionProblems(
+  policy: OverridePolicy,
+  template: UntypedObject,
+  { worksOf }: Dispatcher,
+): Problem[] {
+  const [sent] = worksOf(identityOf(refOf(template))).flatMap((work) => templateOf(work) ?? []);
+  if (!sent || closenessOf(policy, { ...template, apiVersion: sent.apiVersion }) > 0) return [];
+  return [
+    {
+      reason: 'OtherVersion',
+      message: `${template.kind} is dispatched as ${sent.apiVersion}; select it at that version`,
+    },
   ];
 }
 

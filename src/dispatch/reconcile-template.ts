@@ -35,12 +35,12 @@ export async function reconcileTemplate(
   const delay = teardowns.delayFor(identity, plan, situation);
   if (delay > 0) return requeueAfter(delay);
 
-  const { policy, everywhere, frozen } = plan;
+  const { policy, everywhere } = plan;
   const binding =
     policy && !everywhere
       ? await bindings.write(plan.template, policy, plan.targets, situation.binding)
       : situation.binding;
-  await (frozen ? restoreWorks(identity, dispatcher) : writeWorks(identity, plan, dispatcher));
+  await writeWorks(identity, plan, dispatcher);
   if (binding) await (everywhere ? bindings.delete(binding) : reportStatus(binding, plan, dispatcher));
 }
 
@@ -57,7 +57,9 @@ async function situationOf(
     versions,
     plural,
     policies: [...policies.list(namespace), ...clusterPolicies.list()],
-    overrides: [...overrides.list(namespace), ...clusterOverrides.list()],
+    overrides: [...overrides.list(namespace), ...clusterOverrides.list()].filter(
+      (policy) => !isBeingDeleted(policy),
+    ),
     members: clusters.list().filter((cluster) => !isBeingDeleted(cluster)),
     binding: bindings.of(identity),
     works: worksOf(identity),

@@ -3,6 +3,7 @@ import type { Work } from '../api/work/work.ts';
 import { appliedCondition } from '../delivery/work-status.ts';
 import { sameJson } from '../kube/json.ts';
 import { isBeingDeleted } from '../kube/object.ts';
+import { findCondition } from '../runtime/conditions.ts';
 import type { OverrideFailure } from './override.ts';
 
 /** What one member has said about its copy of a template. */
@@ -25,7 +26,12 @@ export function reportOf(clusterName: string, desired: Work, stored: Work | unde
       appliedMessage: 'The copy is of an earlier version of the template',
     };
   }
-  if (!answer && stored.spec.suspendDispatching) {
+  const dispatching = findCondition(stored.status, 'Dispatching');
+  if (
+    !answer &&
+    dispatching?.status === 'False' &&
+    dispatching.observedGeneration === stored.metadata.generation
+  ) {
     return {
       ...seen,
       applied: false,

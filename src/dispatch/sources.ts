@@ -86,14 +86,18 @@ export class Sources {
     const sources =
       selectors.length > 0 ? selectors.flatMap((selector) => this.#sourceOf(selector) ?? []) : this.#all();
     if (sources.some(({ informer }) => !informer.hasSynced && !informer.failure)) return undefined;
-    if (selectors.length === 0) return sources.flatMap(({ informer }) => informer.list(namespace));
+    const served = new Set(
+      sources.map(({ informer }) => informer).filter((informer) => !isOfUnservedKind(informer)),
+    );
+    if (selectors.length === 0) return [...served].flatMap((informer) => informer.list(namespace));
     return selectors.flatMap((selector) => {
       const informer = this.#sourceOf(selector)?.informer;
+      if (!informer || !served.has(informer)) return [];
       const scope = selector.namespace || namespace;
       return (
         (selector.name && scope
-          ? informer?.get({ name: selector.name, namespace: scope })
-          : informer?.list(scope)) ?? []
+          ? informer.get({ name: selector.name, namespace: scope })
+          : informer.list(scope)) ?? []
       );
     });
   }

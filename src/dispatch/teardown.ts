@@ -20,7 +20,7 @@ export class TeardownGuard {
 
   /** How many milliseconds the plan must still wait. */
   delayFor(identity: string, plan: Plan, situation: Situation): number {
-    const loss = plan.frozen ? '' : lossOf(plan, situation);
+    const loss = plan.frozen && !plan.policy ? '' : lossOf(plan, situation);
     if (loss === '') {
       this.forget(identity);
       return 0;

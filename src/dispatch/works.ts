@@ -10,12 +10,16 @@ import type { Dispatcher } from './state.ts';
 /** Writes the plan's Works, then removes the template's others. One member's failure holds up no other's Work. */
 export async function writeWorks(identity: string, plan: Plan, dispatcher: Dispatcher): Promise<void> {
   const { fleet, works, worksOf } = dispatcher;
-  const writable = plan.works.filter((work) => canWrite(work, dispatcher));
+  const writable = [...(plan.frozen ? [] : plan.works), ...plan.held].filter((work) =>
+    canWrite(work, dispatcher),
+  );
   await settle(writable.map((work) => writeWork(fleet.client, work, works.get(work.metadata))));
   await restoreWorks(identity, dispatcher);
+  // What a failed override keeps from its new member must not leave its old one.
+  if (plan.frozen || plan.held.length < plan.failures.length) return;
   const wanted = new Set(plan.targets.map(({ name }) => name));
   const strays = worksOf(identity).filter(({ metadata }) => !wanted.has(memberOf(metadata.namespace) ?? ''));
-  await removeWorks(strays, 'PlacementChanged', dispatcher);
+  await removeWorks(strays, 'PlacementChanged', dispatcher, plan.policy?.spec.preserveResourcesOnDeletion);
 }
 
 /** Makes again, as they were, the template's Works that were deleted by hand and are still missing. */
@@ -47,9 +51,16 @@ export async function removeIfGone(identity: string, dispatcher: Dispatcher): Pr
   return true;
 }
 
-function removeWorks(works: Work[], cause: Removal['cause'], dispatcher: Dispatcher): Promise<void> {
+function removeWorks(
+  works: Work[],
+  cause: Removal['cause'],
+  dispatcher: Dispatcher,
+  preserve = false,
+): Promise<void> {
   return settle(
-    works.map((work) => dispatcher.gate.remove({ work, cause, preserve: isPreserved(work, dispatcher) })),
+    works.map((work) =>
+      dispatcher.gate.remove({ work, cause, preserve: preserve || isPreserved(work, dispatcher) }),
+    ),
   );
 }
 

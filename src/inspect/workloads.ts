@@ -98,7 +98,8 @@ function summarise(
       // A failed override leaves the Work as it was, so only the binding knows of it.
       const report = binding?.status?.aggregatedStatus?.find(({ clusterName }) => clusterName === member);
       const couldBeBlocked =
-        scheduled?.status === 'True' && ['Ready', 'Progressing', 'Pending'].includes(state);
+        ['Success', 'NoClusterFit'].includes(scheduled?.reason ?? '') &&
+        ['Ready', 'Progressing', 'Pending'].includes(state);
       const message = couldBeBlocked ? report?.appliedMessage : undefined;
       return { member, state: message ? 'Failed' : state, replicas, message };
     }),
