@@ -2,7 +2,11 @@ import { z } from 'zod';
 
 /** A CEL rule that the API server enforces on this field. */
 export function rule(expression: string, message: string): Record<string, unknown> {
-  return { 'x-kubernetes-validations': [{ rule: expression, message }] };
+  return rules([expression, message]);
+}
+
+export function rules(...all: [expression: string, message: string][]): Record<string, unknown> {
+  return { 'x-kubernetes-validations': all.map(([expression, message]) => ({ rule: expression, message })) };
 }
 
 /** Kept whole in `managedFields`, which makes every write of the object smaller. */

@@ -15,6 +15,10 @@ export const LABELS = {
   system: 'fleetkeel.io/system',
   /** On a Namespace that is not to go to every member. */
   skipAutoPropagation: 'namespace.karmada.io/skip-auto-propagation',
+  /** `true` on a template whose replica count an autoscaler on the member may set. */
+  retainReplicas: 'resourcetemplate.karmada.io/retain-replicas',
+  /** `Always` on anything on the fleet API that must not be deleted. */
+  deletionProtected: 'resourcetemplate.karmada.io/deletion-protected',
 } as const;
 
 export const ANNOTATIONS = {
@@ -38,6 +42,35 @@ export const ANNOTATIONS = {
   policyName: 'propagationpolicy.karmada.io/name',
   policyNamespace: 'propagationpolicy.karmada.io/namespace',
   clusterPolicyName: 'clusterpropagationpolicy.karmada.io/name',
+  /** On a Work: a hash of its template, before shares and overrides. It tells a user's edit from a policy's. */
+  templateRevision: 'fleetkeel.io/template-revision',
+  /** On the Work of a Job or a Pod: the template's UID, which tells one run from the next. It never reaches a member. */
+  run: 'fleetkeel.io/run',
+  /** On a Work whose manifest brings along what it refers to. */
+  propagateDeps: 'fleetkeel.io/propagate-deps',
+  /** On a Work that is there only because another's manifest refers to its object. */
+  dependency: 'fleetkeel.io/dependency',
+  /** On a binding: a hash of the placement rules and the count that its targets meet. */
+  scheduledFor: 'fleetkeel.io/scheduled-for',
+  /** On a binding: the value of `rescheduleTriggeredAt` that was last acted on. */
+  rescheduled: 'fleetkeel.io/rescheduled',
+  /** On a binding: the group of `clusterAffinities` in use. */
+  affinityName: 'fleetkeel.io/affinity-name',
+  /** On a binding: the members that it was moved off since its rules or count last changed. */
+  evictedFrom: 'fleetkeel.io/evicted-from',
+  /** On a Cluster: how long it may be silent before it is tainted, in place of the hub's setting. */
+  taintAfterSeconds: 'fleetkeel.io/taint-after-seconds',
+  /** On a template: `sum` or `template`, the terms in which its status counts replicas. */
+  statusCounts: 'fleetkeel.io/status-counts',
+} as const;
+
+export const TAINTS = {
+  /** The hub sets and removes these two. */
+  unreachable: 'cluster.karmada.io/unreachable',
+  notReady: 'cluster.karmada.io/not-ready',
+  /** Set by `fleetkeel cordon` and `drain`. */
+  unschedulable: 'cluster.karmada.io/unschedulable',
+  draining: 'fleetkeel.io/draining',
 } as const;
 
 export const FINALIZERS = {

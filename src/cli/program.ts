@@ -81,6 +81,20 @@ function addMemberCommands(program: Command): void {
     .action(async (name: string, _options, command: Command) =>
       (await import('./members.ts')).unjoinCommand(name, command.optsWithGlobals()),
     );
+  const onMember = (name: string, summary: string): Command =>
+    program.command(name).description(summary).argument('<name>', "the member's name");
+  onMember('cordon', 'Keep new workloads off a member').action(
+    async (name: string, _options, command: Command) =>
+      (await import('./drain.ts')).cordonCommand(name, command.optsWithGlobals()),
+  );
+  onMember('drain', 'Cordon a member and move its workloads away, each once its replacement is healthy')
+    .option('--timeout <seconds>', 'how long to wait; the drain goes on afterwards', wholeNumber, 300)
+    .action(async (name: string, _options, command: Command) =>
+      (await import('./drain.ts')).drainCommand(name, command.optsWithGlobals()),
+    );
+  onMember('uncordon', 'End a cordon or a drain').action(async (name: string, _options, command: Command) =>
+    (await import('./drain.ts')).uncordonCommand(name, command.optsWithGlobals()),
+  );
 }
 
 function addSandboxCommands(program: Command): void {
@@ -131,6 +145,12 @@ function addRunCommand(program: Command): void {
     .option('--listen <host:port>', 'where to serve /healthz, /readyz and /metrics', '127.0.0.1:8081')
     .option('--metrics-token-file <file>', 'serve metrics only to callers with this bearer token')
     .option('--leader-identity <name>', 'a fixed name in the Lease; two running replicas must never share it')
+    .option(
+      '--taint-after <seconds>',
+      'how long a member may be silent before it is tainted',
+      positiveNumber,
+      30,
+    )
     .addOption(
       new Option('--log-level <level>')
         .choices(['debug', 'info', 'warn', 'error'])
@@ -144,5 +164,10 @@ function addRunCommand(program: Command): void {
 
 function wholeNumber(text: string): number {
   if (!/^\d+$/.test(text)) throw new InvalidArgumentError('It must be a whole number.');
+  return Number(text);
+}
+
+function positiveNumber(text: string): number {
+  if (wholeNumber(text) === 0) throw new InvalidArgumentError('It must be at least 1.');
   return Number(text);
 }

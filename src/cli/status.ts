@@ -18,7 +18,7 @@ export async function status(options: GlobalOptions): Promise<void> {
 
 export function formatStatus({ members, workloads }: FleetStatus): string {
   const memberTable = table(
-    ['MEMBER', 'READY', 'VERSION', 'NODES', 'FREE CPU', 'FREE MEMORY', 'NOTE'],
+    ['MEMBER', 'READY', 'VERSION', 'NODES', 'FREE CPU', 'FREE MEMORY', 'TAINTS', 'NOTE'],
     members.map(memberRow),
   );
   const workloadTable = table(
@@ -33,7 +33,15 @@ export function formatStatus({ members, workloads }: FleetStatus): string {
   ].join('\n\n');
 }
 
-function memberRow({ name, ready, version = '', nodes, free, message = '' }: MemberSummary): string[] {
+function memberRow({
+  name,
+  ready,
+  version = '',
+  nodes,
+  free,
+  taints,
+  message = '',
+}: MemberSummary): string[] {
   return [
     name,
     ready ? 'yes' : 'no',
@@ -41,6 +49,7 @@ function memberRow({ name, ready, version = '', nodes, free, message = '' }: Mem
     `${nodes.ready}/${nodes.total}`,
     inUnits(free.cpu, 1, ''),
     inUnits(free.memory, 2 ** 30, 'Gi'),
+    taints.join(', '),
     message,
   ];
 }

@@ -6,6 +6,9 @@ import type { Copies } from './copies.ts';
 import { fingerprintOf, ownsEveryField } from './drift.ts';
 import { FIELD_MANAGER, isOurs, markAsOurs, revisionOf, workNameOf, type Owner } from './identity.ts';
 import { identityOf, refOf } from './names.ts';
+import { Refusals } from './refusals.ts';
+import { withRetainedFields } from './retain.ts';
+import { takeOverFields } from './take-over.ts';
 
 /** What we know of the last apply of one copy. It is lost in a restart, and `managedFields` then stands in. */
 interface Memory {
@@ -19,12 +22,14 @@ const MOST_REPAIRS_IN_WINDOW = 20;
 
 /** Brings single objects on one member in line with their manifests, and writes only when they are not. */
 export class Applier {
+  readonly refusals: Refusals;
   readonly #copies: Copies;
   readonly #workExists: (name: string) => boolean;
   /** By the Work's name, then by the copy's identity. */
   readonly #memories = new Map<string, Map<string, Memory>>();
 
   constructor(copies: Copies, workExists: (name: string) => boolean) {
+    this.refusals = new Refusals(copies.member.scope.services.clock);
     this.#copies = copies;
     this.#workExists = workExists;
   }
@@ -53,15 +58,22 @@ export class Applier {
     if (isBeingDeleted(live)) {
       throw new Error(`${this.#describe(live)} is being deleted, and will be made again once it is gone`);
     }
-    if (isOurs(live, owner)) return this.#isCurrent(live, desired) ? live : this.#write(desired, live);
+    if (isOurs(live, owner)) {
+      const update = withRetainedFields(desired, live);
+      return this.#isCurrent(live, update) ? live : this.#write(update, live);
+    }
     // Many things share a namespace, so one that is there already is used as it is.
     if (isNamespace(live) && !mayOverwrite(manifest, work)) return live;
     this.#checkTakeOver(live, owner, mayOverwrite(manifest, work));
-    return this.#write(desired, live);
+    const adopted = await this.refusals.guard(desired, live, (found) =>
+      takeOverFields(client, withRetainedFields(desired, found), found),
+    );
+    return this.#write(withRetainedFields(desired, adopted), adopted);
   }
 
   forget(work: Work): void {
     this.#memories.delete(work.metadata.name);
+    this.refusals.forget(work.metadata.name);
   }
 
   #memoriesOf(desired: UntypedObject): Map<string, Memory> {
@@ -112,7 +124,9 @@ export class Applier {
     };
     const body = { ...desired, metadata: { ...desired.metadata, ...precondition, annotations } };
 
-    const copy = await this.#copies.client.apply(body, { fieldManager: FIELD_MANAGER, force: true });
+    const send = (): Promise<UntypedObject> =>
+      this.#copies.client.apply(body, { fieldManager: FIELD_MANAGER, force: true });
+    const copy = await (live ? this.refusals.guard(desired, live, send) : send());
     this.#memoriesOf(desired).set(identity, {
       revision: revisionOf(desired),
       fingerprint: fingerprintOf(copy),

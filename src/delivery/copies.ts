@@ -7,14 +7,17 @@ import { withOurFieldsOnly } from './drift.ts';
 import type { Member } from './member.ts';
 import type { ObjectRef } from './names.ts';
 
+/** `wasWatched` is false for a change that only a new list revealed, whose earlier state may be long out of date. */
+type Listener = (change: Change<UntypedObject>, wasWatched: boolean) => void;
+
 /** This fleet's copies on one member. It watches the kinds that it is asked about, and only objects with our label. */
 export class Copies {
   readonly fleetId: string;
   readonly member: Member;
-  readonly #onChange: (change: Change<UntypedObject>) => void;
+  readonly #onChange: Listener;
   readonly #subscribed = new WeakSet<object>();
 
-  constructor(member: Member, fleetId: string, onChange: (change: Change<UntypedObject>) => void) {
+  constructor(member: Member, fleetId: string, onChange: Listener) {
     this.member = member;
     this.fleetId = fleetId;
     this.#onChange = onChange;
@@ -36,7 +39,9 @@ export class Copies {
     };
     const connection = this.member.connect();
     const informer = connection.informer<UntypedObject>(kind as Kind, options);
-    if (!this.#subscribed.has(informer)) informer.subscribe(this.member.scope, this.#onChange);
+    if (!this.#subscribed.has(informer)) {
+      informer.subscribe(this.member.scope, (change) => this.#onChange(change, !informer.failure));
+    }
     this.#subscribed.add(informer);
     try {
       await informer.ready();

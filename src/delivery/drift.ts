@@ -1,11 +1,12 @@
 import { hashJson, isRecord, parseJson, sameJson, valueAt, without } from '../kube/json.ts';
 import type { KubeObject } from '../kube/object.ts';
 import { FIELD_MANAGER } from './identity.ts';
+import { retainsReplicas } from './manifest.ts';
 
 // The API server records which fields each manager owns, as a tree whose keys are `f:<field>`, `k:<the keys of a
 // list item>`, `v:<a value in a set>` and `.` for the node itself. Whoever changes or removes one of our fields
 // takes it out of our tree, and what others add never enters it.
-type FieldTree = Record<string, unknown>;
+export type FieldTree = Record<string, unknown>;
 
 /** Drops the other managers' records, which can outweigh the object. */
 export function withOurFieldsOnly<T extends KubeObject>(copy: T): T {
@@ -18,17 +19,25 @@ export function withOurFieldsOnly<T extends KubeObject>(copy: T): T {
 
 /** A hash of which fields we own in a copy, and of their values. It ignores everything else. */
 export function fingerprintOf(copy: KubeObject): string {
-  return hashJson([copy.metadata.uid, ownedValues(copy, ourFields(copy))]);
+  const tree = ourFields(copy);
+  const spec = tree['f:spec'];
+  const watched =
+    retainsReplicas(copy) && isRecord(spec) ? { ...tree, 'f:spec': without(spec, ['f:replicas']) } : tree;
+  return hashJson([copy.metadata.uid, ownedValues(copy, watched)]);
+}
+
+export function ownsReplicas(copy: KubeObject): boolean {
+  return valueAt(ourFields(copy), 'f:spec', 'f:replicas') !== undefined;
 }
 
 /** Whether we still own every field of the manifest. Unlike a fingerprint, this needs no memory of the apply. */
 export function ownsEveryField(copy: KubeObject, manifest: KubeObject): boolean {
   // The server tracks no owner for what names the object.
-  const metadata = without(manifest.metadata, ['name', 'namespace']);
+  const metadata = without(manifest.metadata, ['name', 'namespace', 'resourceVersion']);
   return covers(ourFields(copy), { ...without(manifest, ['apiVersion', 'kind']), metadata }, copy);
 }
 
-function ourFields(copy: KubeObject): FieldTree {
+export function ourFields(copy: KubeObject): FieldTree {
   return (withOurFieldsOnly(copy).metadata.managedFields?.[0]?.fieldsV1 ?? {}) as FieldTree;
 }
 

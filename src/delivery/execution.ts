@@ -1,11 +1,13 @@
 import type { Events } from '../runtime/events.ts';
 import type { Applier } from './applier.ts';
 import type { Copies } from './copies.ts';
+import type { Runs } from './runs.ts';
 
 /** What carrying out one member's Works needs, wherever that runs. */
 export interface Executor {
   copies: Copies;
   applier: Applier;
+  runs: Runs;
   /** On the fleet API. */
   events: Events;
   /** Undefined for a member that has only just joined, and has not been probed. */

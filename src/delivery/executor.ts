@@ -14,6 +14,7 @@ import { workNameOf } from './identity.ts';
 import { isReady, type Member } from './member.ts';
 import { executionNamespace, workNameFor } from './names.ts';
 import { reconcileWork } from './reconcile-work.ts';
+import { Runs } from './runs.ts';
 
 const WORKERS_PER_MEMBER = 8;
 
@@ -34,6 +35,7 @@ export function startExecutor(
   const executor: Executor = {
     copies,
     applier: new Applier(copies, (name) => works.get({ namespace, name }) !== undefined),
+    runs: new Runs(),
     events: fleet.events,
     isMemberReady: () => isReady(clusters.get(member.name)),
     isNamespaceTerminating: async () =>
@@ -53,12 +55,16 @@ export function startExecutor(
       failing.add(work.metadata.name);
       await reconcileWork(work, executor, context);
       failing.delete(work.metadata.name);
-      if (isBeingDeleted(work)) executor.applier.forget(work);
+      if (!isBeingDeleted(work)) return;
+      executor.applier.forget(work);
+      executor.runs.forget(work.metadata.name);
     },
   });
 
-  function onCopyChange(change: Change<UntypedObject>): void {
+  function onCopyChange(change: Change<UntypedObject>, wasWatched: boolean): void {
     const { object, previous, current } = change;
+    const work = works.get({ namespace, name: workNameOf(object, fleetId) ?? '' });
+    if (work && !isBeingDeleted(work)) executor.runs.observe(work.metadata.name, change, wasWatched);
     const priority = previous ? priorityOf(change) : 'backlog';
     for (const state of [previous, current]) {
       const name = state && workNameOf(state, fleetId);
@@ -66,6 +72,7 @@ export function startExecutor(
     }
     if (previous && !sameJson(previous.status, current?.status)) onActivity();
     if (current && ['Namespace', 'CustomResourceDefinition'].includes(object.kind)) {
+      executor.applier.refusals.clear();
       for (const name of failing) controller.enqueue({ namespace, name }, 'new');
       failing.clear();
     }

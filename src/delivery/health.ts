@@ -1,6 +1,7 @@
 import type { Health } from '../api/work/work.ts';
 import { isRecord, valueAt } from '../kube/json.ts';
 import { groupKind, type KubeObject } from '../kube/object.ts';
+import { retainsReplicas } from './manifest.ts';
 
 type Rule = (copy: KubeObject) => boolean;
 
@@ -14,42 +15,85 @@ const isRolledOut: Rule = (copy) =>
   counter(copy, 'replicas') <= counter(copy, 'updatedReplicas') &&
   counter(copy, 'availableReplicas') >= counter(copy, 'updatedReplicas');
 
+/** Pods below a partition, and all under OnDelete, are meant to stay as they are. */
+const isStatefulSetReady: Rule = (copy) => {
+  const strategy = valueAt(copy, 'spec', 'updateStrategy');
+  const kept =
+    valueAt(strategy, 'type') === 'OnDelete'
+      ? wanted(copy)
+      : Number(valueAt(strategy, 'rollingUpdate', 'partition') ?? 0);
+  return (
+    isObserved(copy) &&
+    counter(copy, 'replicas') === wanted(copy) &&
+    counter(copy, 'availableReplicas') >= wanted(copy) &&
+    counter(copy, 'updatedReplicas') >= wanted(copy) - kept
+  );
+};
+
+const isDaemonSetReady: Rule = (copy) =>
+  isObserved(copy) &&
+  counter(copy, 'numberAvailable') >= counter(copy, 'desiredNumberScheduled') &&
+  (valueAt(copy, 'spec', 'updateStrategy', 'type') === 'OnDelete' ||
+    counter(copy, 'updatedNumberScheduled') >= counter(copy, 'desiredNumberScheduled'));
+
+const hasItsReplicas: Rule = (copy) => isObserved(copy) && counter(copy, 'availableReplicas') >= wanted(copy);
+
+/** A Ready condition decides, if there is one, but not while it is about an earlier spec. */
+const isNotUnready: Rule = (copy) => {
+  const ready = conditionIn(valueAt(copy, 'status'), 'Ready');
+  if (!ready) return true;
+  const observed = ready.observedGeneration ?? valueAt(copy, 'status', 'observedGeneration');
+  return (
+    ready.status === 'True' && !(typeof observed === 'number' && observed < (copy.metadata.generation ?? 0))
+  );
+};
+
 const hasAddress: Rule = (copy) => valueAt(copy, 'status', 'loadBalancer', 'ingress') !== undefined;
 
-function holds(copy: KubeObject, type: string): boolean {
-  const conditions = valueAt(copy, 'status', 'conditions');
-  return (
-    Array.isArray(conditions) &&
-    conditions.some((item) => valueAt(item, 'type') === type && valueAt(item, 'status') === 'True')
-  );
+/** A condition of a status whose shape is not known. */
+export function conditionIn(status: unknown, type: string): Record<string, unknown> | undefined {
+  const conditions = valueAt(status, 'conditions');
+  return Array.isArray(conditions)
+    ? conditions.filter(isRecord).find((item) => item.type === type)
+    : undefined;
+}
+
+export function holds(status: unknown, type: string): boolean {
+  return conditionIn(status, type)?.status === 'True';
 }
 
 const RULES: Record<string, Rule> = {
   'Deployment.apps': isRolledOut,
-  'StatefulSet.apps': isRolledOut,
-  'ReplicaSet.apps': (copy) => isObserved(copy) && counter(copy, 'availableReplicas') >= wanted(copy),
-  'DaemonSet.apps': (copy) =>
-    isObserved(copy) &&
-    counter(copy, 'updatedNumberScheduled') >= counter(copy, 'desiredNumberScheduled') &&
-    counter(copy, 'numberAvailable') >= counter(copy, 'updatedNumberScheduled'),
-  'Job.batch': (copy) => !holds(copy, 'Failed'),
-  Pod: (copy) => valueAt(copy, 'status', 'phase') === 'Succeeded' || holds(copy, 'Ready'),
+  'StatefulSet.apps': isStatefulSetReady,
+  'ReplicaSet.apps': hasItsReplicas,
+  ReplicationController: hasItsReplicas,
+  'DaemonSet.apps': isDaemonSetReady,
+  'Job.batch': (copy) => !holds(valueAt(copy, 'status'), 'Failed'),
+  Pod: (copy) => valueAt(copy, 'status', 'phase') === 'Succeeded' || holds(valueAt(copy, 'status'), 'Ready'),
   Service: (copy) => valueAt(copy, 'spec', 'type') !== 'LoadBalancer' || hasAddress(copy),
   'Ingress.networking.k8s.io': hasAddress,
   PersistentVolumeClaim: (copy) => valueAt(copy, 'status', 'phase') === 'Bound',
-  'PodDisruptionBudget.policy': (copy) => counter(copy, 'currentHealthy') >= counter(copy, 'desiredHealthy'),
+  'PodDisruptionBudget.policy': (copy) =>
+    isObserved(copy) && counter(copy, 'currentHealthy') >= counter(copy, 'desiredHealthy'),
 };
 
-/** A kind with no rule is healthy by being there. */
+/** A kind with no rule and no Ready condition is healthy by being there. */
 export function healthOf(copy: KubeObject): Health {
   const kind = groupKind(copy);
-  return !Object.hasOwn(RULES, kind) || RULES[kind]?.(copy) ? 'Healthy' : 'Unhealthy';
+  const isHealthy = (Object.hasOwn(RULES, kind) && RULES[kind]) || isNotUnready;
+  return isHealthy(copy) ? 'Healthy' : 'Unhealthy';
 }
 
-/** A copy's status as its Work reports it. With the generation beside it, `observedGeneration` can be judged. */
+/**
+ * A copy's status as its Work reports it. With the generation beside it, `observedGeneration` can be judged, and
+ * with `retainedReplicas` the counts can, where an autoscaler has the say.
+ */
 export function reflectedStatus(copy: KubeObject): Record<string, unknown> | undefined {
   const status = valueAt(copy, 'status');
-  return isRecord(status) ? { ...withoutNulls(status), generation: copy.metadata.generation } : undefined;
+  const retainedReplicas = retainsReplicas(copy) ? valueAt(copy, 'spec', 'replicas') : undefined;
+  return isRecord(status)
+    ? { ...withoutNulls(status), generation: copy.metadata.generation, retainedReplicas }
+    : undefined;
 }
 
 /** A status patch cannot store a null, so a status with one would never equal the stored one. Pods have them. */

@@ -1,5 +1,7 @@
+import { LABELS } from '../api/keys.ts';
+import type { Work } from '../api/work/work.ts';
 import { isRecord, valueAt, without } from '../kube/json.ts';
-import { groupKind, type UntypedObject } from '../kube/object.ts';
+import { groupKind, type KubeObject, type UntypedObject } from '../kube/object.ts';
 import { TerminalError } from '../runtime/errors.ts';
 
 // Set by an API server, or meaningful only in the cluster where they were set.
@@ -22,11 +24,21 @@ export function portable(object: UntypedObject): UntypedObject {
   return { ...without(object, ['status']), metadata: without(object.metadata, LOCAL_METADATA) };
 }
 
+export function retainsReplicas({ metadata }: KubeObject): boolean {
+  return metadata.labels?.[LABELS.retainReplicas] === 'true';
+}
+
 /** Whether an entry of a Work names an object. The Work's schema cannot say so without slowing every write. */
 export function isManifest(entry: unknown): entry is UntypedObject {
   const required = [valueAt(entry, 'apiVersion'), valueAt(entry, 'kind'), valueAt(entry, 'metadata', 'name')];
   const namespace = valueAt(entry, 'metadata', 'namespace') ?? '';
   return required.every((text) => typeof text === 'string' && text !== '') && typeof namespace === 'string';
+}
+
+/** The one manifest of a hub-made Work. */
+export function manifestOf(work: Work | undefined): UntypedObject | undefined {
+  const entry = work?.spec.workload?.manifests?.[0];
+  return isManifest(entry) ? entry : undefined;
 }
 
 /** An entry of a Work in the form in which the member will store it, so that the two can be compared. */

@@ -1,10 +1,12 @@
 import { Cluster } from '../api/cluster/cluster.ts';
-import { CREDENTIALS_NAMESPACE } from '../api/keys.ts';
+import type { Taint } from '../api/cluster/taint.ts';
+import { CREDENTIALS_NAMESPACE, TAINTS } from '../api/keys.ts';
 import type { ClusterConfig } from '../kube/config.ts';
 import { ConfigError } from '../kube/errors.ts';
 import { sameJson } from '../kube/json.ts';
 import { Secret } from '../kube/kinds.ts';
 import { isBeingDeleted } from '../kube/object.ts';
+import { amountsOf, type Amounts } from '../kube/resources.ts';
 import { findCondition } from '../runtime/conditions.ts';
 import { Connection } from '../runtime/connection.ts';
 import { startLoop } from '../runtime/loop.ts';
@@ -24,6 +26,27 @@ export function isReady(cluster: Cluster | undefined): boolean | undefined {
   if (!cluster || isBeingDeleted(cluster)) return false;
   const condition = findCondition(cluster.status, 'Ready');
   return condition && condition.status === 'True';
+}
+
+export function isOutageTaint({ key }: Taint): boolean {
+  return key === TAINTS.unreachable || key === TAINTS.notReady;
+}
+
+/** Whether a member has been unready for long enough to be tainted for it. */
+export function isAway({ spec }: Cluster): boolean {
+  return spec.taints?.some(isOutageTaint) ?? false;
+}
+
+/** What a member's nodes offer, less what its pods request. */
+export function freeResources({ status }: Cluster): Amounts {
+  const { allocatable, allocated, allocating } = status?.resourceSummary ?? {};
+  const taken = [amountsOf(allocated), amountsOf(allocating)];
+  return new Map(
+    [...amountsOf(allocatable)].map(([name, amount]) => {
+      const left = taken.reduce((rest, amounts) => rest - (amounts.get(name) ?? 0n), amount);
+      return [name, left > 0n ? left : 0n];
+    }),
+  );
 }
 
 /** How to reach a member, or why that is not known. */

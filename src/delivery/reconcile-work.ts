@@ -1,5 +1,5 @@
 import type { ManifestStatus, Work } from '../api/work/work.ts';
-import { isNotFound, messageOf, UnknownKindError } from '../kube/errors.ts';
+import { isConflict, isNotFound, messageOf, UnknownKindError } from '../kube/errors.ts';
 import { hashJson } from '../kube/json.ts';
 import { isBeingDeleted, type UntypedObject } from '../kube/object.ts';
 import type { ReconcileContext } from '../runtime/controller.ts';
@@ -8,8 +8,10 @@ import type { Copies } from './copies.ts';
 import { revisionOf } from './identity.ts';
 import { readManifest, redact } from './manifest.ts';
 import { identityOf, refOf } from './names.ts';
+import { REFUSAL_LASTS_MS, REFUSED } from './refusals.ts';
 import { releaseCopy } from './retire.ts';
 import { retireWork } from './retire-work.ts';
+import { hasEnded } from './runs.ts';
 import { manifestStatusOf, refOfStatus, reportApplied, reportDispatching } from './work-status.ts';
 import type { Executor } from './execution.ts';
 
@@ -36,7 +38,12 @@ export async function reconcileWork(
   if (!ready) return ready === false ? reportUnready(work, executor, context) : undefined;
 
   const firstTry = !status.condition('Applied') && context.failures === 0;
-  const { delivered, failures } = await applyManifests(work, executor, firstTry);
+  const { delivered, failures } = await applyManifests(
+    work,
+    executor,
+    firstTry,
+    status.value.manifestStatuses ?? [],
+  );
   const kept = new Set(delivered.map(identityOfStatus));
   const others = (status.value.manifestStatuses ?? []).filter((entry) => !kept.has(identityOfStatus(entry)));
 
@@ -56,8 +63,9 @@ async function applyManifests(
   work: Work,
   executor: Executor,
   firstTry: boolean,
+  reported: ManifestStatus[],
 ): Promise<{ delivered: ManifestStatus[]; failures: Failure[] }> {
-  const { applier, copies } = executor;
+  const { applier, copies, runs } = executor;
   const delivered: ManifestStatus[] = [];
   const failures: Failure[] = [];
   const seen = new Set<string>();
@@ -72,7 +80,11 @@ async function applyManifests(
         );
       }
       seen.add(identity);
-      delivered.push(manifestStatusOf(await applier.apply(manifest, work, { firstTry }), ordinal, plural));
+      const last = reported.find((other) => identityOfStatus(other) === identity);
+      const ended = last && (await runs.endOf(manifest, work, last, copies));
+      delivered.push(
+        ended ?? manifestStatusOf(await applier.apply(manifest, work, { firstTry }), ordinal, plural),
+      );
     } catch (error) {
       const { kind, name } = (isNotFound(error) && error.status.details) || {};
       if (kind === 'namespaces' && name) executor.recheckNamespace(name);
@@ -98,16 +110,16 @@ function fail(work: Work, { events }: Executor, context: ReconcileContext<Work>,
   // Our own shutdown is no failure of the Work's.
   context.signal.throwIfAborted();
   const messages = failures.map(({ message }) => message);
-  const isEarly = context.failures < QUIET_RETRIES && failures.every(({ error }) => lacksPrerequisite(error));
+  const isEarly = context.failures < QUIET_RETRIES && failures.every(({ error }) => isPassing(error));
   if (!isEarly) reportApplied(work, context.status, events, messages);
-  const isTerminal = failures.every(({ error }) => error instanceof TerminalError);
-  throw isTerminal
-    ? new TerminalError('InvalidManifest', messages.join('; '))
-    : new Error(messages.join('; '));
+  const terminal = failures.map(({ error }) => error).filter((error) => error instanceof TerminalError);
+  if (!terminal[0] || terminal.length < failures.length) throw new Error(messages.join('; '));
+  if (terminal.some(({ reason }) => reason === REFUSED)) context.requeueAfter(REFUSAL_LASTS_MS);
+  throw new TerminalError(terminal[0].reason, messages.join('; '));
 }
 
-function lacksPrerequisite(error: unknown): boolean {
-  return error instanceof UnknownKindError || isNotFound(error);
+function isPassing(error: unknown): boolean {
+  return error instanceof UnknownKindError || isNotFound(error) || isConflict(error);
 }
 
 /** A Work that was applied stays so, or every outage would rewrite them all. The member's return brings it back here. */
@@ -153,8 +165,11 @@ function identityOfStatus(entry: ManifestStatus): string {
   return identityOf(refOfStatus(entry));
 }
 
-function unknownHealth({ identifier }: ManifestStatus): ManifestStatus {
-  return { identifier, health: 'Unknown' };
+/** That a run has ended stays true whatever becomes of its copy, and must not be forgotten. */
+function unknownHealth(entry: ManifestStatus): ManifestStatus {
+  return hasEnded(entry.identifier.kind, entry.status)
+    ? entry
+    : { identifier: entry.identifier, health: 'Unknown' };
 }
 
 function listOrNothing<T>(list: T[]): T[] | undefined {

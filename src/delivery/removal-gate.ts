@@ -13,7 +13,7 @@ import { identityOf, memberOf, templateOf, type ObjectRef, type TemplateRef } fr
 export interface Removal {
   work: Work;
   /** Under `Orphaned` only the Work goes. Its copy keeps its marks, for a new template of that name to find. */
-  cause: 'TemplateDeleted' | 'PlacementChanged' | 'Orphaned';
+  cause: 'TemplateDeleted' | 'PlacementChanged' | 'Evicted' | 'Replaced' | 'NoLongerRequired' | 'Orphaned';
   /** Releases the copy even if the Work was not told so in time. */
   preserve?: boolean;
 }
@@ -75,7 +75,7 @@ export function containersOf(template: TemplateRef): ObjectRef[] {
 }
 
 /** The CRD of a custom kind. Its group always has a dot in it, as only some built-in groups do. */
-function definitionOf(template: TemplateRef): ObjectRef | undefined {
+export function definitionOf(template: TemplateRef): ObjectRef | undefined {
   const group = groupOf(template.apiVersion);
   if (!group.includes('.') || BUILT_IN_GROUPS.has(group)) return undefined;
   return { ...CustomResourceDefinition, name: `${template.plural}.${group}` };

@@ -26,6 +26,10 @@ const HUB_ANNOTATIONS = [
   ANNOTATIONS.policyName,
   ANNOTATIONS.policyNamespace,
   ANNOTATIONS.clusterPolicyName,
+  ANNOTATIONS.templateRevision,
+  ANNOTATIONS.run,
+  ANNOTATIONS.propagateDeps,
+  ANNOTATIONS.dependency,
 ];
 
 /** The Work for a delivery. It has no owner reference, so that garbage collection can never remove a copy. */

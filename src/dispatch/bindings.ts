@@ -1,22 +1,19 @@
-import { ANNOTATIONS } from '../api/keys.ts';
-import type { Policy } from '../api/policy/propagation-policy.ts';
-import { ClusterResourceBinding, ResourceBinding, type Binding, type Target } from '../api/work/binding.ts';
-import { identityOf, refOf, uniqueName, type ObjectRef } from '../delivery/names.ts';
+import { ClusterResourceBinding, ResourceBinding, type Binding } from '../api/work/binding.ts';
+import { identityOf, uniqueName, type ObjectRef } from '../delivery/names.ts';
 import type { Client } from '../kube/client.ts';
-import { sameJson, without } from '../kube/json.ts';
-import { typeMeta, type UntypedObject } from '../kube/object.ts';
+import { sameJson } from '../kube/json.ts';
+import { keyOf, typeMeta, type ObjectName, type UntypedObject } from '../kube/object.ts';
 import type { Connection } from '../runtime/connection.ts';
 import type { Change, Informer } from '../runtime/informer.ts';
 import { ownedBy } from '../runtime/owners.ts';
 import type { Scope } from '../runtime/scope.ts';
 import { StatusWriter, type StatusDraft } from '../runtime/status.ts';
-import { claimAnnotations } from './match.ts';
-import { replicasOf } from './replicas.ts';
+import type { BindingRecord } from './binding-record.ts';
 
-const CLAIM = [ANNOTATIONS.policyName, ANNOTATIONS.policyNamespace, ANNOTATIONS.clusterPolicyName];
 const VALID_NAME = /^[a-z\d]([a-z\d-]*[a-z\d])?(\.[a-z\d]([a-z\d-]*[a-z\d])?)*$/;
 
 const byTemplate = ({ spec }: Binding): string[] => [identityOf(spec.resource)];
+const byDependant = ({ spec }: Binding): string[] => spec.requiredBy?.map(keyOf) ?? [];
 
 export function bindingInformers(
   fleet: Connection,
@@ -49,36 +46,38 @@ export class Bindings {
     return this.informers.flatMap((informer) => informer.index(byTemplate)(identity))[0];
   }
 
-  /** Records a placement, if it differs from the stored one, and gives the binding as it then is. */
+  named(at: ObjectName): Binding | undefined {
+    return this.informers[at.namespace ? 0 : 1].get(at);
+  }
+
+  /** The identities of the templates that this binding's template brings along. */
+  requiredBy(binding: ObjectName): string[] {
+    return this.informers[0].index(byDependant)(keyOf(binding)).flatMap(byTemplate);
+  }
+
+  /** Stores a record, if it differs from the stored one, and gives the binding as it then is. */
   async write(
     template: UntypedObject,
-    policy: Policy,
-    targets: Target[],
+    { annotations, spec }: BindingRecord,
     stored: Binding | undefined,
   ): Promise<Binding> {
-    const { placement, conflictResolution, preserveResourcesOnDeletion, suspension } = policy.spec;
-    const resource = { ...refOf(template), uid: template.metadata.uid };
+    const { resource } = spec;
     const informer = this.informers[resource.namespace ? 0 : 1];
+    const merged = Object.entries({ ...stored?.metadata.annotations, ...annotations }).flatMap(
+      ([key, value]) => (value === undefined ? [] : [[key, value] as const]),
+    );
     // The garbage collector has just orphaned it, and the cache has yet to show the template going.
     const staysOrphaned =
-      stored && stored.spec.resource.uid === resource.uid && !stored.metadata.ownerReferences;
+      stored && stored.spec.resource.uid === template.metadata.uid && !stored.metadata.ownerReferences;
     const desired = {
       ...typeMeta(informer.kind),
       ...stored,
       metadata: {
         ...(stored?.metadata ?? { name: nameFor(resource, informer), namespace: resource.namespace }),
-        annotations: { ...without(stored?.metadata.annotations ?? {}, CLAIM), ...claimAnnotations(policy) },
+        annotations: merged.length > 0 ? Object.fromEntries(merged) : undefined,
         ownerReferences: staysOrphaned ? undefined : ownedBy(template),
       },
-      spec: {
-        resource,
-        replicas: replicasOf(template),
-        clusters: targets,
-        placement,
-        conflictResolution,
-        preserveResourcesOnDeletion,
-        suspension,
-      },
+      spec,
     };
     if (!stored) return this.#client.create(desired);
     return sameJson(stored, desired) ? stored : this.#client.update(desired);

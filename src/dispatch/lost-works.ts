@@ -1,5 +1,6 @@
 import { ANNOTATIONS, FINALIZERS } from '../api/keys.ts';
 import type { Work } from '../api/work/work.ts';
+import { hasEnded } from '../delivery/runs.ts';
 import { keyOf, typeMeta } from '../kube/object.ts';
 
 /**
@@ -9,13 +10,15 @@ import { keyOf, typeMeta } from '../kube/object.ts';
 export class LostWorks {
   readonly #byTemplate = new Map<string, Map<string, Work>>();
 
-  remember(identity: string, { metadata, spec, ...type }: Work): void {
+  remember(identity: string, { metadata, spec, status, ...type }: Work): void {
     if (metadata.annotations?.[ANNOTATIONS.removal] !== undefined) return;
     const { name, namespace, labels, annotations } = metadata;
+    // Without its status, the new Work would not know that its Job has finished, and might run it again.
+    const isSpent = status?.manifestStatuses?.some((entry) => hasEnded(entry.identifier.kind, entry.status));
     const work = {
       ...typeMeta(type),
       metadata: { name, namespace, labels, annotations, finalizers: [FINALIZERS.work] },
-      spec,
+      spec: isSpent ? { ...spec, suspendDispatching: true } : spec,
     };
     this.#byTemplate.set(
       identity,

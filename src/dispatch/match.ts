@@ -1,4 +1,3 @@
-import { ANNOTATIONS } from '../api/keys.ts';
 import type { Policy } from '../api/policy/propagation-policy.ts';
 import type { ResourceSelector } from '../api/policy/shared.ts';
 import { compareText } from '../kube/json.ts';
@@ -50,19 +49,6 @@ function advantage(policy: Policy, other: Policy): number {
   return (
     Number(isNamespaced(policy)) - Number(isNamespaced(other)) || policy.spec.priority - other.spec.priority
   );
-}
-
-/** The annotations that record a policy's claim. They go on the binding and the Works, never on the template. */
-export function claimAnnotations({ metadata: { name, namespace } }: Policy): Record<string, string> {
-  return namespace
-    ? { [ANNOTATIONS.policyNamespace]: namespace, [ANNOTATIONS.policyName]: name }
-    : { [ANNOTATIONS.clusterPolicyName]: name };
-}
-
-export function claimOf(object: KubeObject | undefined): ObjectName | undefined {
-  const annotations = object?.metadata.annotations ?? {};
-  const name = annotations[ANNOTATIONS.policyName] ?? annotations[ANNOTATIONS.clusterPolicyName];
-  return name === undefined ? undefined : { name, namespace: annotations[ANNOTATIONS.policyNamespace] };
 }
 
 function isNamespaced(policy: KubeObject): boolean {

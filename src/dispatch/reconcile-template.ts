@@ -1,17 +1,17 @@
-import type { Binding } from '../api/work/binding.ts';
-import { memberOf, refOf, workNameFor } from '../delivery/names.ts';
-import { compareText } from '../kube/json.ts';
-import { groupKind, isBeingDeleted, timestamp, type KubeObject } from '../kube/object.ts';
+import { isBeingDeleted, timestamp, type KubeObject } from '../kube/object.ts';
 import type { LoopContext } from '../runtime/loop.ts';
-import { draftBindingStatus, draftStuckDeletion } from './binding-status.ts';
-import { sumDeploymentStatus } from './deployment-status.ts';
-
-import { planTemplate, type Plan, type Situation } from './plan.ts';
-import { blockedReport, reportOf } from './reports.ts';
+import { bindingRecord } from './binding-record.ts';
+import { expiryOf } from './expiry.ts';
+import { planTemplate, type Plan } from './plan.ts';
+import { readSituation } from './read-situation.ts';
 import type { Dispatcher } from './state.ts';
+import { draftBindingStatus, draftStuckDeletion } from './status/binding-status.ts';
+import { aggregatorFor } from './status/template-status.ts';
 import { removeIfGone, restoreWorks, writeWorks } from './works.ts';
 
 const UNWATCHED_RECHECK_MS = 60_000;
+// A timer cannot wait for weeks, and a toleration or a time to live may be that long.
+const LONGEST_WAIT_MS = 3_600_000;
 
 /** Brings one template's binding, Works and status in line with it, its policy and the fleet. */
 export async function reconcileTemplate(
@@ -19,51 +19,44 @@ export async function reconcileTemplate(
   dispatcher: Dispatcher,
   { requeueAfter }: LoopContext,
 ): Promise<void> {
-  const { sources, bindings, teardowns, overrideFailures } = dispatcher;
+  const { fleet, clock, sources, bindings, teardowns, overrideFailures, unsettled } = dispatcher;
+  await restoreWorks(identity, dispatcher);
   const [template, ...otherVersions] = await sources.read(identity);
   if (!template) {
-    teardowns.forget(identity);
-    overrideFailures.delete(identity);
+    for (const memory of [teardowns, dispatcher.unhealthy]) memory.forget(identity);
+    for (const memory of [overrideFailures, unsettled]) memory.delete(identity);
     if (!(await removeIfGone(identity, dispatcher))) requeueAfter(UNWATCHED_RECHECK_MS);
     return;
   }
   if (isOnItsWayOut(template, dispatcher)) return awaitDeletion(identity, template, dispatcher);
 
-  const situation = await situationOf(identity, [template, ...otherVersions], dispatcher);
+  const situation = await readSituation(identity, [template, ...otherVersions], dispatcher);
   const plan = planTemplate(situation);
   overrideFailures.set(identity, plan.failures);
+  if (plan.placed?.problem ?? plan.evictions.condition) unsettled.add(identity);
+  else unsettled.delete(identity);
   const delay = teardowns.delayFor(identity, plan, situation);
   if (delay > 0) return requeueAfter(delay);
 
-  const { policy, everywhere } = plan;
-  const binding =
-    policy && !everywhere
-      ? await bindings.write(plan.template, policy, plan.targets, situation.binding)
-      : situation.binding;
-  await writeWorks(identity, plan, dispatcher);
-  if (binding) await (everywhere ? bindings.delete(binding) : reportStatus(binding, plan, dispatcher));
-}
+  const record = bindingRecord(plan, situation);
+  const binding = record && (await bindings.write(plan.template, record, situation.binding));
+  await writeWorks(plan, dispatcher);
+  if (binding) {
+    await bindings.updateStatus(binding, (status) =>
+      draftBindingStatus(binding, plan, situation, status, fleet.events),
+    );
+    await reportOnTemplate(plan, dispatcher);
+  } else if (situation.binding) await bindings.delete(situation.binding);
 
-async function situationOf(
-  identity: string,
-  versions: Situation['versions'],
-  dispatcher: Dispatcher,
-): Promise<Situation> {
-  const { fleet, bindings, policies, clusterPolicies, overrides, clusterOverrides, clusters, worksOf } =
-    dispatcher;
-  const { namespace = '' } = versions[0].metadata;
-  const { plural } = await fleet.client.discovery.resolve(versions[0]);
-  return {
-    versions,
-    plural,
-    policies: [...policies.list(namespace), ...clusterPolicies.list()],
-    overrides: [...overrides.list(namespace), ...clusterOverrides.list()].filter(
-      (policy) => !isBeingDeleted(policy),
-    ),
-    members: clusters.list().filter((cluster) => !isBeingDeleted(cluster)),
-    binding: bindings.of(identity),
-    works: worksOf(identity),
-  };
+  const expiry = expiryOf(plan.template, plan.reports);
+  const { uid, resourceVersion } = plan.template.metadata;
+  if (expiry <= clock.now()) {
+    await fleet.client.delete(plan.template, plan.template.metadata, {
+      preconditions: { uid, resourceVersion },
+    });
+  } else if (Math.min(expiry, plan.recheckAt) < Infinity) {
+    requeueAfter(Math.min(expiry - clock.now(), plan.recheckAt - clock.now(), LONGEST_WAIT_MS));
+  }
 }
 
 /** A terminating namespace loses its policies and its templates in any order, and none of that is a placement. */
@@ -74,29 +67,22 @@ function isOnItsWayOut(template: KubeObject, { namespaces }: Dispatcher): boolea
 
 async function awaitDeletion(identity: string, template: KubeObject, dispatcher: Dispatcher): Promise<void> {
   dispatcher.overrideFailures.set(identity, []);
-  await restoreWorks(identity, dispatcher);
   const binding = dispatcher.bindings.of(identity);
   if (binding) {
     await dispatcher.bindings.updateStatus(binding, (status) => draftStuckDeletion(template, status));
   }
 }
 
-async function reportStatus(binding: Binding, plan: Plan, dispatcher: Dispatcher): Promise<void> {
-  const { fleet, clock, sources, bindings, works } = dispatcher;
-  const { template } = plan;
-  const reports = [
-    ...plan.works.map((work) =>
-      reportOf(memberOf(work.metadata.namespace) ?? '', work, works.get(work.metadata)),
-    ),
-    ...plan.failures.map((failure) =>
-      blockedReport(failure, works.get(workNameFor(failure.member, refOf(template)))),
-    ),
-  ].toSorted((left, right) => compareText(left.clusterName, right.clusterName));
-  await bindings.updateStatus(binding, (status) =>
-    draftBindingStatus(binding, plan, reports, status, fleet.events),
-  );
-  if (groupKind(template) !== 'Deployment.apps') return;
+async function reportOnTemplate(
+  { template, traits, reports, problem }: Plan,
+  { sources, clock }: Dispatcher,
+): Promise<void> {
+  const aggregate = aggregatorFor(template, traits);
+  // Writing its status would look like the change that it waits for.
+  if (!aggregate || problem?.reason === 'WaitingForTemplateChange') return;
   await sources.updateStatus(template, (status) =>
-    status.assign({ ...sumDeploymentStatus(template, reports, status.value, timestamp(clock.now())) }),
+    status.assign(
+      aggregate({ template, traits, reports, problem, before: status.value, now: timestamp(clock.now()) }),
+    ),
   );
 }

@@ -5,6 +5,7 @@ import { valueAt, without } from '../kube/json.ts';
 import type { Secret, Service } from '../kube/kinds.ts';
 import { groupKind, type Typed, type UntypedObject } from '../kube/object.ts';
 import { withoutManagedFields } from '../runtime/informer.ts';
+import { isTemplate } from './templates.ts';
 
 type Job = Typed<batch.Job>;
 
@@ -16,7 +17,11 @@ const LOCAL_ANNOTATIONS = [
   'deprecated.daemonset.template.generation',
   'kubernetes.io/service-account.uid',
   'volume.kubernetes.io/selected-node',
+  // An Argo CD that also looks at the member would take the copy for a stray of its application, and prune it.
+  'argocd.argoproj.io/tracking-id',
+  'argocd.argoproj.io/installation-id',
 ];
+const LOCAL_LABELS = ['argocd.argoproj.io/instance'];
 const SERVICE_ALLOCATIONS = ['ipFamilies', 'ipFamilyPolicy', 'healthCheckNodePort'];
 const JOB_LABELS = [
   'controller-uid',
@@ -27,6 +32,8 @@ const JOB_LABELS = [
 
 /** What the cache keeps of a template. Only a Service needs its managedFields, to tell chosen from allocated. */
 export function forCache(template: UntypedObject): UntypedObject {
+  // Helm keeps every past release whole in a Secret.
+  if (!isTemplate(template)) return without(withoutManagedFields(template), ['data']);
   return groupKind(template) === 'Service' ? template : withoutManagedFields(template);
 }
 
@@ -34,7 +41,10 @@ export function forCache(template: UntypedObject): UntypedObject {
 export function render(template: UntypedObject): UntypedObject {
   const manifest = portable(withoutAllocations(template));
   const annotations = without(manifest.metadata.annotations ?? {}, LOCAL_ANNOTATIONS);
-  return withoutEmptyMetadata({ ...manifest, metadata: { ...manifest.metadata, annotations } });
+  return withoutEmptyMetadata({
+    ...manifest,
+    metadata: { ...manifest.metadata, annotations, labels: omitting(manifest.metadata.labels, LOCAL_LABELS) },
+  });
 }
 
 export function withoutEmptyMetadata(manifest: UntypedObject): UntypedObject {

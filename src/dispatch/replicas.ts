@@ -2,45 +2,65 @@ import type { Target } from '../api/work/binding.ts';
 import { identityOf, refOf } from '../delivery/names.ts';
 import { valueAt } from '../kube/json.ts';
 import { groupKind, type UntypedObject } from '../kube/object.ts';
-import { divide } from './divide.ts';
-
-// The field of `spec` that says how many pods run at once.
-const COUNT_FIELDS = new Map([
-  ['Deployment.apps', 'replicas'],
-  ['ReplicaSet.apps', 'replicas'],
-  ['StatefulSet.apps', 'replicas'],
-  ['ReplicationController', 'replicas'],
-  ['Job.batch', 'parallelism'],
-]);
+import type { Traits } from './kinds.ts';
+import { divide } from './scheduling/divide.ts';
 
 /** How many replicas there are to divide; undefined for a kind that has none. */
-export function replicasOf(template: UntypedObject): number | undefined {
+export function replicasOf(template: UntypedObject, { replicasPath, custom }: Traits): number | undefined {
   if (groupKind(template) === 'Pod') return 1;
-  const field = COUNT_FIELDS.get(groupKind(template));
-  if (!field) return undefined;
+  const count = replicasPath && (valueAt(template, ...replicasPath) ?? (custom ? undefined : 1));
+  if (typeof count !== 'number' || !Number.isInteger(count) || count < 0) return undefined;
   // A Job never runs more pods than it has completions, so a member beyond those would get nothing to do.
-  return Math.min(Number(valueAt(template, 'spec', field) ?? 1), completionsOf(template) ?? Infinity);
+  return Math.min(count, completionsOf(template) ?? Infinity);
 }
 
-export function scalesToZero(template: UntypedObject): boolean {
-  return COUNT_FIELDS.get(groupKind(template)) === 'replicas';
+export function scalesToZero(template: UntypedObject, { replicasPath }: Traits): boolean {
+  return replicasPath !== undefined && groupKind(template) !== 'Job.batch';
 }
 
-/** The manifest with one member's share of the replicas. A Job's completions are shared out in proportion. */
-export function withShare(manifest: UntypedObject, target: Target, targets: Target[]): UntypedObject {
-  const field = COUNT_FIELDS.get(groupKind(manifest));
-  if (!field || target.replicas === undefined) return manifest;
-  const spec: Record<string, unknown> = { ...(manifest.spec as object), [field]: target.replicas };
-  const completions = completionsOf(manifest);
-  if (completions !== undefined) {
-    const weights = new Map(targets.map(({ name, replicas }) => [name, replicas || 1]));
-    spec.completions = divide(completions, weights, identityOf(refOf(manifest))).get(target.name);
-  }
-  return { ...manifest, spec };
+/** Each target's manifest, with its share of the replicas. `sent` gives the manifest that a member has now. */
+export function withShares(
+  manifest: UntypedObject,
+  { replicasPath }: Traits,
+  targets: Target[],
+  sent: (member: string) => UntypedObject | undefined,
+): Map<string, UntypedObject> {
+  const completions = shareCompletions(manifest, targets, sent);
+  return new Map(
+    targets.map(({ name, replicas }) => {
+      if (!replicasPath || replicas === undefined) return [name, manifest];
+      const share = withValue(manifest, replicasPath, replicas);
+      return [name, completions ? withValue(share, ['spec', 'completions'], completions.get(name)) : share];
+    }),
+  );
 }
 
-function completionsOf(template: UntypedObject): number | undefined {
+/** A Job's completions go in proportion to its replicas. They cannot change, so shares that were sent stand. */
+function shareCompletions(
+  manifest: UntypedObject,
+  targets: Target[],
+  sent: (member: string) => UntypedObject | undefined,
+): Map<string, number> | undefined {
+  const total = completionsOf(manifest);
+  if (total === undefined) return undefined;
+  const standing = new Map(
+    targets.map(({ name }) => [name, Number(valueAt(sent(name), 'spec', 'completions'))]),
+  );
+  if ([...standing.values()].reduce((sum, share) => sum + share, 0) === total) return standing;
+  return divide(
+    total,
+    new Map(targets.map(({ name, replicas }) => [name, replicas || 1])),
+    identityOf(refOf(manifest)),
+  );
+}
+
+export function completionsOf(template: UntypedObject): number | undefined {
   const completions =
     groupKind(template) === 'Job.batch' ? valueAt(template, 'spec', 'completions') : undefined;
   return typeof completions === 'number' ? completions : undefined;
+}
+
+/** A copy of an object with one nested field set. */
+export function withValue<T>(root: T, [key, ...rest]: string[], value: unknown): T {
+  return (key === undefined ? value : { ...root, [key]: withValue(valueAt(root, key), rest, value) }) as T;
 }

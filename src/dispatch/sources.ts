@@ -73,6 +73,10 @@ export class Sources {
     return informers.flatMap((informer) => (isOfUnservedKind(informer) ? [] : (informer.get(at) ?? [])));
   }
 
+  kinds(): Kind<KubeObject>[] {
+    return this.#all().map(({ informer }) => informer.kind);
+  }
+
   /** The identities of the templates of one kind, or of all. */
   identities(kind?: Kind<KubeObject>, namespace?: string): string[] {
     const sources = kind ? [this.#sourceOf(kind) ?? []].flat() : this.#all();

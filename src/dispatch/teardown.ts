@@ -1,8 +1,9 @@
 import { ANNOTATIONS } from '../api/keys.ts';
 import type { Clock } from '../kube/clock.ts';
 import { keyOf } from '../kube/object.ts';
-import { claimOf } from './match.ts';
-import type { Plan, Situation } from './plan.ts';
+import { lastClaim } from './claims.ts';
+import type { Plan } from './plan.ts';
+import type { Situation } from './situation.ts';
 
 const GRACE_MS = 2000;
 
@@ -20,7 +21,7 @@ export class TeardownGuard {
 
   /** How many milliseconds the plan must still wait. */
   delayFor(identity: string, plan: Plan, situation: Situation): number {
-    const loss = plan.frozen && !plan.policy ? '' : lossOf(plan, situation);
+    const loss = !plan.policy && plan.writes.length === 0 ? '' : lossOf(plan, situation);
     if (loss === '') {
       this.forget(identity);
       return 0;
@@ -37,10 +38,11 @@ export class TeardownGuard {
 }
 
 /** The policy and the overrides that shaped the stored Works, and no longer do. */
-function lossOf({ policy }: Plan, { binding, works, overrides }: Situation): string {
-  const claim = claimOf(binding ?? works[0]);
+function lossOf({ policy }: Plan, situation: Situation): string {
+  const { works, overrides } = situation;
+  const claim = lastClaim(situation);
   const lostPolicy =
-    claim && keyOf(claim) !== (policy && keyOf(policy.metadata)) ? [`policy ${keyOf(claim)}`] : [];
+    claim && policy && keyOf(claim) !== keyOf(policy.metadata) ? [`policy ${keyOf(claim)}`] : [];
   const applied = new Set(
     works.flatMap(({ metadata }) => metadata.annotations?.[ANNOTATIONS.overrides]?.split(',') ?? []),
   );

@@ -3,23 +3,17 @@ import { memberOf, templateOf } from '../delivery/names.ts';
 import type { Removal } from '../delivery/removal-gate.ts';
 import { writeWork } from '../delivery/writer.ts';
 import { isBeingDeleted } from '../kube/object.ts';
-import { claimOf } from './match.ts';
+import { policyClaiming } from './claims.ts';
 import type { Plan } from './plan.ts';
+import { isRunKind } from './render-works.ts';
 import type { Dispatcher } from './state.ts';
 
-/** Writes the plan's Works, then removes the template's others. One member's failure holds up no other's Work. */
-export async function writeWorks(identity: string, plan: Plan, dispatcher: Dispatcher): Promise<void> {
-  const { fleet, works, worksOf } = dispatcher;
-  const writable = [...(plan.frozen ? [] : plan.works), ...plan.held].filter((work) =>
-    canWrite(work, dispatcher),
-  );
+/** Writes the plan's Works, then makes its removals. One member's failure holds up no other's Work. */
+export async function writeWorks(plan: Plan, dispatcher: Dispatcher): Promise<void> {
+  const { fleet, works } = dispatcher;
+  const writable = plan.writes.filter((work) => canWrite(work, dispatcher));
   await settle(writable.map((work) => writeWork(fleet.client, work, works.get(work.metadata))));
-  await restoreWorks(identity, dispatcher);
-  // What a failed override keeps from its new member must not leave its old one.
-  if (plan.frozen || plan.held.length < plan.failures.length) return;
-  const wanted = new Set(plan.targets.map(({ name }) => name));
-  const strays = worksOf(identity).filter(({ metadata }) => !wanted.has(memberOf(metadata.namespace) ?? ''));
-  await removeWorks(strays, 'PlacementChanged', dispatcher, plan.policy?.spec.preserveResourcesOnDeletion);
+  await remove(plan.removals, dispatcher);
 }
 
 /** Makes again, as they were, the template's Works that were deleted by hand and are still missing. */
@@ -38,37 +32,32 @@ export async function restoreWorks(identity: string, dispatcher: Dispatcher): Pr
 /** A template that is not in the cache may be new, or of a version that is not watched. Says whether it is gone. */
 export async function removeIfGone(identity: string, dispatcher: Dispatcher): Promise<boolean> {
   const { bindings, gate, worksOf } = dispatcher;
-  await restoreWorks(identity, dispatcher);
   const [template] = worksOf(identity).flatMap((work) => templateOf(work) ?? []);
   // With no Works there is nothing to remove, and the garbage collector takes the binding.
   if (!template) return true;
   if (!(await gate.isGone(template))) return false;
 
   const binding = bindings.of(identity);
-  const isOrphaned = binding !== undefined && (await bindings.isOrphaned(binding));
-  await removeWorks(worksOf(identity), isOrphaned ? 'Orphaned' : 'TemplateDeleted', dispatcher);
+  // The API orphans a Job unless it is told otherwise, and the next of that name must not find a finished copy.
+  const isOrphaned = binding !== undefined && !isRunKind(template) && (await bindings.isOrphaned(binding));
+  const cause = isOrphaned ? 'Orphaned' : 'TemplateDeleted';
+  await remove(
+    worksOf(identity).map((work) => ({ work, cause })),
+    dispatcher,
+  );
   if (binding) await bindings.delete(binding);
   return true;
 }
 
-function removeWorks(
-  works: Work[],
-  cause: Removal['cause'],
-  dispatcher: Dispatcher,
-  preserve = false,
-): Promise<void> {
+/** The policy is asked too, because it may have been told to preserve only a moment before the deletion. */
+function remove(removals: Removal[], dispatcher: Dispatcher): Promise<void> {
+  const isPreserved = (work: Work): boolean =>
+    policyClaiming(work, dispatcher)?.spec.preserveResourcesOnDeletion ?? false;
   return settle(
-    works.map((work) =>
-      dispatcher.gate.remove({ work, cause, preserve: preserve || isPreserved(work, dispatcher) }),
+    removals.map((removal) =>
+      dispatcher.gate.remove({ ...removal, preserve: removal.preserve || isPreserved(removal.work) }),
     ),
   );
-}
-
-/** The policy is asked too, because it may have been told to preserve only a moment before the deletion. */
-function isPreserved(work: Work, { policies, clusterPolicies }: Dispatcher): boolean {
-  const claim = claimOf(work);
-  const policy = claim && (claim.namespace ? policies : clusterPolicies).get(claim);
-  return policy?.spec.preserveResourcesOnDeletion ?? false;
 }
 
 /** A member's namespace that is missing or terminating brings every template back when it has been made. */

@@ -1,7 +1,7 @@
 import type { Cluster } from '../api/cluster/cluster.ts';
-import { isReady } from '../delivery/member.ts';
+import { freeResources, isReady } from '../delivery/member.ts';
 import { isBeingDeleted } from '../kube/object.ts';
-import { amountsOf, formatAmounts } from '../members/resources.ts';
+import { formatAmounts } from '../kube/resources.ts';
 import { findCondition } from '../runtime/conditions.ts';
 
 export interface MemberSummary {
@@ -14,17 +14,12 @@ export interface MemberSummary {
   nodes: { ready: number; total: number };
   /** What the nodes offer, less what pods request. */
   free: Record<string, string>;
+  /** As kubectl writes them: `key=value:effect`. */
+  taints: string[];
 }
 
 export function summariseMember(cluster: Cluster): MemberSummary {
-  const { kubernetesVersion, nodeSummary, resourceSummary } = cluster.status ?? {};
-  const taken = [resourceSummary?.allocated, resourceSummary?.allocating].map((quantities) =>
-    amountsOf(quantities),
-  );
-  const free = [...amountsOf(resourceSummary?.allocatable)].map(([name, amount]) => {
-    const left = taken.reduce((rest, amounts) => rest - (amounts.get(name) ?? 0n), amount);
-    return [name, left > 0n ? left : 0n] as const;
-  });
+  const { kubernetesVersion, nodeSummary } = cluster.status ?? {};
   return {
     name: cluster.metadata.name,
     ready: isReady(cluster) ?? false,
@@ -32,7 +27,10 @@ export function summariseMember(cluster: Cluster): MemberSummary {
     mode: cluster.spec.syncMode,
     version: kubernetesVersion,
     nodes: { ready: nodeSummary?.readyNum ?? 0, total: nodeSummary?.totalNum ?? 0 },
-    free: formatAmounts(new Map(free)),
+    free: formatAmounts(freeResources(cluster)),
+    taints: (cluster.spec.taints ?? []).map(
+      ({ key, value, effect }) => `${key}${value ? `=${value}` : ''}:${effect}`,
+    ),
   };
 }
 

@@ -1,9 +1,10 @@
 import type { Binding } from '../api/work/binding.ts';
 import type { Work } from '../api/work/work.ts';
+import { conditionIn, holds } from '../delivery/health.ts';
 import { isManifest } from '../delivery/manifest.ts';
 import { identityOf, memberOf, refOf, templateOf, type ObjectRef } from '../delivery/names.ts';
 import { appliedCondition } from '../delivery/work-status.ts';
-import { claimOf } from '../dispatch/match.ts';
+import { claimOf } from '../dispatch/claims.ts';
 import { compareText, valueAt } from '../kube/json.ts';
 import { groupKind, isBeingDeleted, keyOf } from '../kube/object.ts';
 import { findCondition } from '../runtime/conditions.ts';
@@ -14,6 +15,7 @@ export type CopyState =
   | 'Pending'
   | 'Failed'
   | 'Suspended'
+  | 'Evicting'
   | 'Removing'
   | 'Unreachable';
 
@@ -87,13 +89,22 @@ function summarise(
     name,
     policy: claim && managed ? keyOf(claim) : undefined,
     managed,
-    message: scheduled?.status === 'False' ? scheduled.message : undefined,
+    message:
+      scheduled?.status === 'False' ? scheduled.message : findCondition(binding?.status, 'Evicted')?.message,
     copies: [...members].toSorted(compareText).map((member) => {
       const work = byMember.get(member);
       const replicas = work && replicasIn(work);
-      const state = stateOf(work, readyMembers.has(member));
+      const isEvicted = binding?.spec.gracefulEvictionTasks?.some(
+        ({ fromCluster }) => fromCluster === member,
+      );
+      const state = stateOf(work, readyMembers.has(member), isEvicted);
       if (state === 'Failed') {
-        return { member, state, replicas, message: work && appliedCondition(work)?.message };
+        return {
+          member,
+          state,
+          replicas,
+          message: work && (jobFailureIn(work) ?? appliedCondition(work)?.message),
+        };
       }
       // A failed override leaves the Work as it was, so only the binding knows of it.
       const report = binding?.status?.aggregatedStatus?.find(({ clusterName }) => clusterName === member);
@@ -106,22 +117,33 @@ function summarise(
   };
 }
 
-function stateOf(work: Work | undefined, isMemberReady: boolean): CopyState {
+function stateOf(work: Work | undefined, isMemberReady: boolean, isEvicted = false): CopyState {
   if (work && isBeingDeleted(work)) return 'Removing';
   if (!isMemberReady) return 'Unreachable';
+  if (isEvicted) return 'Evicting';
   if (work?.spec.suspendDispatching) return 'Suspended';
   const applied = work && appliedCondition(work);
   if (!applied) return 'Pending';
-  if (applied.status !== 'True') return 'Failed';
+  if (applied.status !== 'True' || jobFailureIn(work)) return 'Failed';
   return (work.status?.manifestStatuses ?? []).every(({ health }) => health === 'Healthy')
     ? 'Ready'
     : 'Progressing';
 }
 
+function jobFailureIn({ status }: Work): string | undefined {
+  const failed = status?.manifestStatuses?.find(
+    (entry) => entry.identifier.kind === 'Job' && holds(entry.status, 'Failed'),
+  );
+  return failed && `The Job failed: ${String(conditionIn(failed.status, 'Failed')?.message)}`;
+}
+
 function replicasIn({ spec, status }: Work): CopySummary['replicas'] {
   const [manifest, ...others] = spec.workload?.manifests ?? [];
   const isCounted = others.length === 0 && isManifest(manifest) && manifest.apiVersion === 'apps/v1';
-  const wanted = isCounted ? valueAt(manifest, 'spec', 'replicas') : undefined;
+  const reported = status?.manifestStatuses?.[0]?.status;
+  const wanted = isCounted
+    ? (reported?.retainedReplicas ?? valueAt(manifest, 'spec', 'replicas'))
+    : undefined;
   if (typeof wanted !== 'number') return undefined;
-  return { ready: Number(status?.manifestStatuses?.[0]?.status?.readyReplicas ?? 0), wanted };
+  return { ready: Number(reported?.readyReplicas ?? 0), wanted };
 }

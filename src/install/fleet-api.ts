@@ -1,4 +1,4 @@
-import { EXECUTION_NAMESPACE_PREFIX } from '../api/keys.ts';
+import { EXECUTION_NAMESPACE_PREFIX, LABELS } from '../api/keys.ts';
 import type { UntypedObject } from '../kube/object.ts';
 
 // What makes an ordinary kube-apiserver a fleet API: templates are stored there, and nothing acts on them.
@@ -59,6 +59,15 @@ export function fleetAdmissionPolicies(): UntypedObject[] {
       expression: `request.namespace.startsWith('${EXECUTION_NAMESPACE_PREFIX}')`,
       message: `A Work must be in the namespace of its member, ${EXECUTION_NAMESPACE_PREFIX}<member>`,
     }),
+    ...refusal(
+      'fleetkeel-deletion-protection',
+      ['*', ['*'], ['DELETE']],
+      {
+        expression: 'false',
+        message: `This object is protected; remove its label ${LABELS.deletionProtected} to delete it`,
+      },
+      { matchLabels: { [LABELS.deletionProtected]: 'Always' } },
+    ),
   ];
 }
 
@@ -66,6 +75,7 @@ function refusal(
   name: string,
   [group, resources, operations]: [string, string[], string[]],
   validation: { expression: string; message: string },
+  objectSelector?: { matchLabels: Record<string, string> },
 ): UntypedObject[] {
   const header = { apiVersion: 'admissionregistration.k8s.io/v1', metadata: { name } };
   const resourceRules = [{ apiGroups: [group], apiVersions: ['*'], resources, operations }];
@@ -73,7 +83,7 @@ function refusal(
     {
       ...header,
       kind: 'ValidatingAdmissionPolicy',
-      spec: { matchConstraints: { resourceRules }, validations: [validation] },
+      spec: { matchConstraints: { resourceRules, objectSelector }, validations: [validation] },
     },
     {
       ...header,

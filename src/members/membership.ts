@@ -7,6 +7,7 @@ import { isBeingDeleted, typeMeta } from '../kube/object.ts';
 import type { Connection } from '../runtime/connection.ts';
 import { startController } from '../runtime/controller.ts';
 import type { Scope } from '../runtime/scope.ts';
+import { setTaints } from './taints.ts';
 
 const RECHECK_MS = 200;
 
@@ -31,7 +32,8 @@ export function startMembership(scope: Scope, fleet: Connection): void {
             metadata: { name, labels: { [LABELS.system]: 'true' } },
           });
         }
-        return;
+        // This dates the taints that a person set, which tolerationSeconds needs.
+        return setTaints(client, cluster, cluster.spec.taints ?? [], scope.services.clock.now());
       }
       // The namespace goes first: while it terminates, no Work can be made in it or remove a copy.
       if (namespace && !isBeingDeleted(namespace)) await client.delete(Namespace, { name });

@@ -1,28 +1,27 @@
 import { Cluster } from '../api/cluster/cluster.ts';
+import { TAINTS } from '../api/keys.ts';
 import type { Member } from '../delivery/member.ts';
-import { ApiError, messageOf } from '../kube/errors.ts';
-import type { NewCondition } from '../runtime/conditions.ts';
 import type { Connection } from '../runtime/connection.ts';
 import { startLoop } from '../runtime/loop.ts';
 import { StatusWriter } from '../runtime/status.ts';
-import { clusterIdOf, survey } from './survey.ts';
-import { earlierTwin } from './twins.ts';
+import { probe, READY, type Verdict } from './probe.ts';
+import { survey } from './survey.ts';
+import { setTaints, taintLimitOf, withOutageTaint } from './taints.ts';
 
 const PROBE_EVERY_MS = 10_000;
 const PROBE_AGAIN_MS = 2000;
 const PROBE_LIMIT_MS = 5000;
+const SHORTEST_PROBE_LIMIT_MS = 2000;
+// The taint is due this much before its time, so that it is stored by then.
+const WRITE_ALLOWANCE_MS = 1000;
 // One lost probe is not an outage.
 const FAILURES_TO_BE_UNREADY = 2;
 // A survey lists every pod, so the next one waits this many times as long as it took.
 const SURVEY_REST_FACTOR = 10;
 const SHORTEST_SURVEY_REST_MS = 500;
 
-type Verdict = Omit<NewCondition, 'type'>;
-
-const READY: Verdict = { status: 'True', reason: 'ClusterReady', message: 'The member answers and is ready' };
-
-/** Keeps a member's Cluster status true, and writes only when that changes. Returns a way to ask for an early look. */
-export function monitorMember(member: Member, fleet: Connection): () => void {
+/** Keeps a member's status and outage taint true, writing only changes. Returns a way to ask for an early look. */
+export function monitorMember(member: Member, fleet: Connection, taintAfterSeconds?: number): () => void {
   const { scope, name } = member;
   const { clock } = scope.services;
   const clusters = fleet.informer(Cluster);
@@ -33,19 +32,47 @@ export function monitorMember(member: Member, fleet: Connection): () => void {
   });
   let failures = 0;
   let nextSurveyAt = 0;
+  let lastReadyAt = clock.now();
+  let known: Verdict | undefined;
 
   const probes = startLoop(scope, {
     ...loop,
     async reconcile(_name, { requeueAfter, signal }) {
       const cluster = clusters.get(name);
       if (!cluster) return;
-      const verdict = await probe(member, cluster, fleet);
+      const limitMs = taintLimitOf(cluster, taintAfterSeconds);
+      const timeoutMs = Math.min(PROBE_LIMIT_MS, Math.max(SHORTEST_PROBE_LIMIT_MS, limitMs / 6));
+      const verdict = await probe(member, cluster, fleet, timeoutMs);
       signal.throwIfAborted();
       failures = verdict.status === 'True' ? 0 : failures + 1;
-      requeueAfter(failures > 0 ? PROBE_AGAIN_MS : PROBE_EVERY_MS);
+      requeueAfter(Math.min(failures > 0 ? PROBE_AGAIN_MS : PROBE_EVERY_MS, limitMs / 3));
       if (failures > 0 && failures < FAILURES_TO_BE_UNREADY) return;
-      if (failures === 0) surveys.enqueue(name);
+      if (failures === 0) {
+        lastReadyAt = clock.now();
+        surveys.enqueue(name);
+      }
+      known = verdict;
+      taints.enqueue(name);
       await report(cluster, verdict);
+    },
+  });
+
+  // A loop of its own, so that a probe which hangs does not make the taint late.
+  const taints = startLoop(scope, {
+    ...loop,
+    name: 'taint',
+    async reconcile(_name, { requeueAfter }) {
+      const cluster = clusters.get(name);
+      if (!cluster || !known) return;
+      const wait = lastReadyAt + taintLimitOf(cluster, taintAfterSeconds) - WRITE_ALLOWANCE_MS - clock.now();
+      if (known !== READY && wait > 0) return requeueAfter(wait);
+      const key = known.reason === 'ClusterNotReachable' ? TAINTS.unreachable : TAINTS.notReady;
+      await setTaints(
+        fleet.client,
+        cluster,
+        withOutageTaint(cluster.spec.taints ?? [], known === READY ? undefined : key),
+        clock.now(),
+      );
     },
   });
 
@@ -88,42 +115,12 @@ export function monitorMember(member: Member, fleet: Connection): () => void {
     });
   }
 
+  clusters.subscribe(scope, ({ object, previous }) => {
+    if (object.metadata.name !== name || !previous) return;
+    if (taintLimitOf(object, taintAfterSeconds) !== taintLimitOf(previous, taintAfterSeconds)) {
+      probes.enqueue(name);
+    }
+  });
   probes.enqueue(name);
   return () => surveys.enqueue(name, 'backlog');
-}
-
-async function probe(member: Member, cluster: Cluster, fleet: Connection): Promise<Verdict> {
-  let id: string | undefined;
-  try {
-    const { client } = member.connect();
-    const call = { timeoutMs: PROBE_LIMIT_MS };
-    [id] = await Promise.all([
-      clusterIdOf(client, call),
-      client.request({ ...call, path: '/readyz', action: 'check readiness' }),
-    ]);
-  } catch (error) {
-    return unready(error instanceof ApiError ? 'ClusterNotReady' : 'ClusterNotReachable', messageOf(error));
-  }
-  // A record that was written by hand may lack the id, without which a second record of one cluster goes unseen.
-  const record =
-    cluster.spec.id === undefined
-      ? await fleet.client.patch(Cluster, cluster.metadata, { spec: { id } })
-      : cluster;
-  if (id !== record.spec.id) {
-    return unready(
-      'ClusterReplaced',
-      `${cluster.spec.apiEndpoint} is no longer the cluster that joined; unjoin it and join again`,
-    );
-  }
-  const twin = earlierTwin(record, fleet.informer(Cluster).list());
-  return twin
-    ? unready(
-        'DuplicateCluster',
-        `This cluster is already the member ${twin.metadata.name}; unjoin one of them`,
-      )
-    : READY;
-}
-
-function unready(reason: string, message: string): Verdict {
-  return { status: 'False', reason, message };
 }

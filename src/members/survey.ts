@@ -3,8 +3,8 @@ import type { Client } from '../kube/client.ts';
 import { compareText, valueAt } from '../kube/json.ts';
 import { Namespace, Node, Pod } from '../kube/kinds.ts';
 import type { CallOptions } from '../kube/requester.ts';
+import { amountsOf, formatAmounts, requestsOf, sum, type Amounts } from '../kube/resources.ts';
 import { findCondition } from '../runtime/conditions.ts';
-import { amountsOf, formatAmounts, requestsOf, sum, type Amounts } from './resources.ts';
 
 /** What tells one cluster from another, whatever address it is reached at. */
 export async function clusterIdOf(client: Client, options?: CallOptions): Promise<string | undefined> {

@@ -13,10 +13,11 @@ const RBAC = 'rbac.authorization.k8s.io';
 const CLUSTER_RULES: PolicyRule[] = [
   // A template may be of any kind. The hub reads it, and writes nothing of it but status.
   { apiGroups: ['*'], resources: ['*'], verbs: ['get', 'list', 'watch'] },
-  { apiGroups: ['apps'], resources: ['deployments/status'], verbs: ['patch'] },
-  { apiGroups: ['policy.karmada.io'], resources: ['*/status'], verbs: ['patch'] },
+  { apiGroups: ['*'], resources: ['*/status'], verbs: ['patch'] },
+  // For ttlSecondsAfterFinished.
+  { apiGroups: ['batch'], resources: ['jobs'], verbs: ['delete'] },
   { apiGroups: ['work.karmada.io'], resources: ['*'], verbs: ['create', 'update', 'patch', 'delete'] },
-  { apiGroups: ['cluster.karmada.io'], resources: ['clusters', 'clusters/status'], verbs: ['patch'] },
+  { apiGroups: ['cluster.karmada.io'], resources: ['clusters'], verbs: ['patch'] },
   { apiGroups: [''], resources: ['namespaces'], verbs: ['create', 'delete'] },
   { apiGroups: [''], resources: ['events'], verbs: ['create', 'patch'] },
 ];

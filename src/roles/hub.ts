@@ -12,10 +12,15 @@ import { runManager, type ManagerOptions } from '../runtime/manager.ts';
 
 export interface HubOptions extends Pick<ManagerOptions, 'config' | 'listen' | 'log'> {
   leaderIdentity?: string | undefined;
+  /** How long a member may be silent before it is tainted. By default 30. */
+  taintAfterSeconds?: number | undefined;
 }
 
 /** The controllers that turn what is on the fleet API into copies on members. One replica leads at a time. */
-export async function runHub({ leaderIdentity, ...options }: HubOptions, signal: AbortSignal): Promise<void> {
+export async function runHub(
+  { leaderIdentity, taintAfterSeconds, ...options }: HubOptions,
+  signal: AbortSignal,
+): Promise<void> {
   const client = new Client(options.config);
   const fleetId = await readFleetId(client).finally(() => client.close());
   const leaderElection = { ...HUB_LEASE, identity: leaderIdentity };
@@ -25,7 +30,7 @@ export async function runHub({ leaderIdentity, ...options }: HubOptions, signal:
     startDispatch(scope, fleet);
     releaseAbandonedWorks(scope, fleet);
     forEachMember(scope, fleet, (member) =>
-      startExecutor(member, fleet, fleetId, monitorMember(member, fleet)),
+      startExecutor(member, fleet, fleetId, monitorMember(member, fleet, taintAfterSeconds)),
     );
   });
 }

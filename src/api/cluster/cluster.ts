@@ -3,6 +3,7 @@ import { conditionsSchema } from '../../runtime/conditions-schema.ts';
 import { defineKind, type ObjectOf } from '../../runtime/crd.ts';
 import { conditionColumn, freeForm, refused, refusedList, rule } from '../fields.ts';
 import { CREDENTIALS_NAMESPACE } from '../keys.ts';
+import { taint } from './taint.ts';
 
 const quantities = z.record(z.string(), z.string());
 
@@ -54,7 +55,7 @@ export const Cluster = defineKind({
     zones: z.array(z.string()).optional(),
     impersonatorSecretRef: refused('impersonatorSecretRef', freeForm),
     resourceModels: refusedList('resourceModels'),
-    taints: refusedList('taints'),
+    taints: z.array(taint).max(100).describe('Keep off the workloads that do not tolerate them.').optional(),
   }),
   status: z.object({
     conditions: conditionsSchema,

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { defineKind, type ObjectOf } from '../../runtime/crd.ts';
 import { conflictResolution, freeForm, refused, refusedFlag, rule, suspension } from '../fields.ts';
+import { failover } from './failover.ts';
 import { placement } from './placement.ts';
 import { policyKind, resourceSelector } from './shared.ts';
 
@@ -28,12 +29,16 @@ const spec = z
       .describe('Nothing is sent while one of these override policies is missing.')
       .optional(),
     suspension: suspension.optional(),
-    activationPreference: refused('activationPreference', z.string(), "self == ''"),
+    activationPreference: z
+      .enum(['', 'Lazy'])
+      .describe('With Lazy, the policy and edits to it reach a template only when that next changes.')
+      .optional(),
+    failover: failover.optional(),
+    propagateDeps: z
+      .boolean()
+      .describe('Sends along the ConfigMaps, Secrets, claims and ServiceAccount that a workload refers to.')
+      .optional(),
     association: refusedFlag('association'),
-
-    failover: refused('failover', freeForm),
-
-    propagateDeps: refusedFlag('propagateDeps'),
     schedulePriority: refused('schedulePriority', freeForm),
     schedulerName: refused('schedulerName', z.string(), "self in ['', 'default-scheduler']"),
   })

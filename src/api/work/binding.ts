@@ -12,8 +12,34 @@ import {
   refusedList,
   suspension,
 } from '../fields.ts';
+import { failover, purgeMode } from '../policy/failover.ts';
 
 const target = z.object({ name: z.string(), replicas: z.int().optional() });
+
+const targets = z.array(target.extend({ components: refusedList('clusters[].components') }));
+
+const evictionTask = z.object({
+  fromCluster: z.string(),
+  replicas: z.int().optional(),
+  reason: z.string().describe('TaintUntolerated, ApplicationFailure or FailBack.'),
+  message: z.string().optional(),
+  producer: z.string(),
+  purgeMode: purgeMode.optional(),
+  gracePeriodSeconds: z.int().optional(),
+  suppressDeletion: z
+    .boolean()
+    .describe('Yours to set: true keeps the old copy, and false removes it now.')
+    .optional(),
+  creationTimestamp: z.string().optional(),
+  clustersBeforeFailover: z.array(z.string()).optional(),
+  preservedLabelState: refused('preservedLabelState', z.record(z.string(), z.string())),
+});
+
+const dependant = z.object({
+  namespace: z.string().optional(),
+  name: z.string(),
+  clusters: targets.optional(),
+});
 
 const memberStatus = z.object({
   clusterName: z.string(),
@@ -39,17 +65,26 @@ const shared = {
         resourceVersion: refused('resource.resourceVersion', z.string()),
       }),
       replicas: z.int().optional(),
-      clusters: z.array(target.extend({ components: refusedList('clusters[].components') })).optional(),
+      clusters: targets.describe('Where its own policy places it.').optional(),
       placement: freeForm.describe("A copy of the policy's.").optional(),
       conflictResolution,
       preserveResourcesOnDeletion: z.boolean().optional(),
       components: refusedList('components'),
-      failover: refused('failover', freeForm),
-      gracefulEvictionTasks: refusedList('gracefulEvictionTasks'),
-      propagateDeps: refusedFlag('propagateDeps'),
+      failover: failover.optional(),
+      gracefulEvictionTasks: z
+        .array(evictionTask)
+        .describe('The copies that are being moved away.')
+        .optional(),
+      propagateDeps: z.boolean().optional(),
       replicaRequirements: refused('replicaRequirements', freeForm),
-      requiredBy: refusedList('requiredBy'),
-      rescheduleTriggeredAt: refused('rescheduleTriggeredAt', z.string()),
+      requiredBy: z
+        .array(dependant)
+        .describe('The bindings of the workloads that bring it along, and where to.')
+        .optional(),
+      rescheduleTriggeredAt: z
+        .string()
+        .describe('Yours to set: each new value places the template afresh.')
+        .optional(),
       schedulePriority: refused('schedulePriority', freeForm),
       schedulerName: refused('schedulerName', z.string()),
       suspension: suspension.extend({ scheduling: refusedFlag('suspension.scheduling') }).optional(),
@@ -60,6 +95,7 @@ const shared = {
     .object({
       conditions: conditionsSchema,
       schedulerObservedGeneration: z.int().optional(),
+      schedulerObservingAffinityName: z.string().optional(),
       aggregatedStatus: z.array(memberStatus).optional(),
     })
     .meta(ATOMIC),
@@ -88,3 +124,5 @@ export type ClusterResourceBinding = ObjectOf<typeof ClusterResourceBinding>;
 export type Binding = ResourceBinding;
 export type Target = z.infer<typeof target>;
 export type MemberStatus = z.infer<typeof memberStatus>;
+export type EvictionTask = z.infer<typeof evictionTask>;
+export type Dependant = z.infer<typeof dependant>;

@@ -1,6 +1,6 @@
-import type { Cluster } from '../api/cluster/cluster.ts';
-import type { ClusterAffinity } from '../api/policy/placement.ts';
-import { matchesLabels } from '../kube/selectors.ts';
+import type { Cluster } from '../../api/cluster/cluster.ts';
+import type { ClusterAffinity } from '../../api/policy/placement.ts';
+import { matchesLabels } from '../../kube/selectors.ts';
 
 type FieldRequirement = NonNullable<
   NonNullable<ClusterAffinity['fieldSelector']>['matchExpressions']

@@ -1,26 +1,13 @@
-import type { Container, PodSpec } from 'kubernetes-types/core/v1.js';
+import type { Container } from 'kubernetes-types/core/v1.js';
 import { applyPatch, Pointer } from 'rfc6902';
-import type { Overriders } from '../api/policy/override-policy.ts';
-import { parseJson, stringifyJson, valueAt } from '../kube/json.ts';
-import { groupKind, type UntypedObject } from '../kube/object.ts';
-import { parseDocuments, stringifyYaml } from '../kube/yaml.ts';
+import type { Overriders } from '../../api/policy/override-policy.ts';
+import { parseJson, stringifyJson } from '../../kube/json.ts';
+import type { UntypedObject } from '../../kube/object.ts';
+import { parseDocuments, stringifyYaml } from '../../kube/yaml.ts';
+import { podSpecOf } from '../pod-spec.ts';
 import { overrideImage } from './override-image.ts';
 
 type Entry<Name extends keyof Overriders> = NonNullable<Overriders[Name]>[number];
-
-const TEMPLATED = [
-  'Deployment.apps',
-  'ReplicaSet.apps',
-  'StatefulSet.apps',
-  'DaemonSet.apps',
-  'Job.batch',
-  'ReplicationController',
-];
-const POD_SPEC_PATHS = new Map<string, string[]>([
-  ['Pod', ['spec']],
-  ['CronJob.batch', ['spec', 'jobTemplate', 'spec', 'template', 'spec']],
-  ...TEMPLATED.map((kind): [string, string[]] => [kind, ['spec', 'template', 'spec']]),
-]);
 
 /** Changes the manifest in place. An error names the path that failed, and never a value, which may be secret. */
 export function applyOverriders(manifest: UntypedObject, overriders: Overriders): void {
@@ -34,8 +21,7 @@ export function applyOverriders(manifest: UntypedObject, overriders: Overriders)
 }
 
 function containersOf(manifest: UntypedObject): Container[] {
-  const path = POD_SPEC_PATHS.get(groupKind(manifest));
-  const pod = (path && valueAt(manifest, ...path)) as Partial<PodSpec> | undefined;
+  const pod = podSpecOf(manifest);
   return [...(pod?.initContainers ?? []), ...(pod?.containers ?? [])];
 }
 

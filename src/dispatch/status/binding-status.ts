@@ -1,19 +1,36 @@
-import type { Binding } from '../api/work/binding.ts';
-import { isBeingDeleted, type KubeObject } from '../kube/object.ts';
-import type { NewCondition } from '../runtime/conditions.ts';
-import type { Events } from '../runtime/events.ts';
-import type { StatusDraft } from '../runtime/status.ts';
-import type { Plan } from './plan.ts';
-import type { Report } from './reports.ts';
+import { ANNOTATIONS } from '../../api/keys.ts';
+import type { Binding } from '../../api/work/binding.ts';
+import { isBeingDeleted, type KubeObject } from '../../kube/object.ts';
+import type { NewCondition } from '../../runtime/conditions.ts';
+import type { Events } from '../../runtime/events.ts';
+import type { StatusDraft } from '../../runtime/status.ts';
+import type { Plan } from '../plan.ts';
+import type { Requirement, Situation } from '../situation.ts';
+import { absenceOf } from './facts.ts';
+import { absentAmong } from './reports.ts';
 
 /** Drafts a binding's status. Failures and recoveries are also events on the template, where its author looks. */
 export function draftBindingStatus(
   binding: Binding,
   plan: Plan,
-  reports: Report[],
+  { requirements }: Situation,
   status: StatusDraft<Binding>,
   events: Events,
 ): void {
+  const { template, policy, reports, evictions } = plan;
+  const warn = (type: string, condition: NewCondition | undefined, reason: string): void => {
+    if (!condition) return status.remove(type);
+    if (status.set(condition)?.reason !== condition.reason) {
+      events.warning(template, reason, condition.message);
+    }
+  };
+  warn('Evicted', evictions.condition, 'EvictWorkloadFromCluster');
+  warn('DependantsAgree', policy ? undefined : disagreementOf(requirements), 'DependencyPolicyConflict');
+  // The Cluster has the event for this, once for all its templates.
+  const [absence] = absenceOf(absentAmong(reports));
+  if (absence) status.set(absence);
+  else status.remove('MembersReachable');
+
   const scheduled = scheduledCondition(plan);
   const isWaiting = reports.some(({ pending }) => pending);
   // Good news waits until every member has answered, so that one write carries it all.
@@ -22,14 +39,19 @@ export function draftBindingStatus(
   const announce = (condition: NewCondition, step: string, detail = condition.message): void => {
     const before = status.set(condition);
     if (condition.status === (before?.status ?? 'True')) return;
-    if (condition.status === 'True') events.normal(plan.template, `${step}Succeed`, detail);
-    else events.warning(plan.template, `${step}Failed`, detail);
+    if (condition.status === 'True') events.normal(template, `${step}Succeed`, detail);
+    else events.warning(template, `${step}Failed`, detail);
   };
   announce(scheduled, 'ScheduleBinding');
-  status.assign({ schedulerObservedGeneration: binding.metadata.generation });
+  status.assign({
+    schedulerObservedGeneration: binding.metadata.generation,
+    schedulerObservingAffinityName: binding.metadata.annotations?.[ANNOTATIONS.affinityName],
+  });
   if (isWaiting) return;
 
-  status.assign({ aggregatedStatus: reports.map(({ pending: _pending, ...report }) => report) });
+  status.assign({
+    aggregatedStatus: reports.map(({ pending: _pending, away: _away, wanted: _wanted, ...report }) => report),
+  });
   const failed = reports.find(({ applied }) => !applied);
   if (reports.length === 0) status.remove('FullyApplied');
   else {
@@ -69,6 +91,16 @@ const NOT_FULLY_APPLIED: NewCondition = {
   reason: 'FullyAppliedFailed',
   message: 'Failed to apply all works, see status.aggregatedStatus for details',
 };
+
+function disagreementOf(requirements: Requirement[]): NewCondition | undefined {
+  const fields = { overwrites: 'conflictResolution', preserves: 'preserveResourcesOnDeletion' } as const;
+  const contested = (['overwrites', 'preserves'] as const).filter(
+    (choice) => new Set(requirements.map((each) => each[choice])).size > 1,
+  );
+  if (contested.length === 0) return undefined;
+  const message = `The policies that bring it along differ in ${contested.map((choice) => fields[choice]).join(' and ')}; the more careful choice holds`;
+  return { type: 'DependantsAgree', status: 'False', reason: 'DependencyPolicyConflict', message };
+}
 
 function scheduledCondition({ problem }: Plan): NewCondition {
   if (problem) return { type: 'Scheduled', status: 'False', ...problem };

@@ -1,4 +1,4 @@
-import type { ImageOverrider } from '../api/policy/override-policy.ts';
+import type { ImageOverrider } from '../../api/policy/override-policy.ts';
 
 // The first part of a name is a registry only if it looks like a host.
 const IMAGE = /^(?:(localhost|[^/]*[.:][^/]*)\/)?([^:@]+)(?::([^:@]+))?(?:@(.+))?$/;

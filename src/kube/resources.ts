@@ -1,6 +1,6 @@
 import type { Container, PodSpec } from 'kubernetes-types/core/v1.js';
-import { valueAt } from '../kube/json.ts';
-import { formatQuantity, parseQuantity } from '../kube/quantity.ts';
+import { valueAt } from './json.ts';
+import { formatQuantity, parseQuantity } from './quantity.ts';
 
 /** Amounts by resource name, in thousandths. */
 export type Amounts = Map<string, bigint>;
@@ -34,8 +34,9 @@ export function requestsOf(pod: PodSpec | undefined): Amounts {
   return sum(new Map([...containers, ...wholePod]), amountsOf({ ...pod?.overhead, pods: '1' }));
 }
 
+/** A limit stands in for a missing request. The server fills that in on a pod, but not in a pod template. */
 function requestsOfContainer({ resources }: Container): Amounts {
-  return amountsOf(resources?.requests);
+  return amountsOf({ ...resources?.limits, ...resources?.requests });
 }
 
 function greatest(left: Amounts, right: Amounts): Amounts {

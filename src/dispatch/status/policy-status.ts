@@ -1,20 +1,27 @@
-import type { OverridePolicy } from '../api/policy/override-policy.ts';
-import type { ClusterAffinity } from '../api/policy/placement.ts';
-import type { Policy } from '../api/policy/propagation-policy.ts';
-import { identityOf, refOf, templateOf } from '../delivery/names.ts';
-import { isBeingDeleted, keyOf, type UntypedObject } from '../kube/object.ts';
-import type { NewCondition } from '../runtime/conditions.ts';
-import type { Informer } from '../runtime/informer.ts';
-import { startLoop } from '../runtime/loop.ts';
-import type { Scope } from '../runtime/scope.ts';
-import { StatusWriter } from '../runtime/status.ts';
-import { closenessOf } from './match.ts';
-import { rulesOf } from './override.ts';
-import type { Dispatcher } from './state.ts';
-import { isTemplate, isTemplateKind } from './templates.ts';
+import type { OverridePolicy } from '../../api/policy/override-policy.ts';
+import type { ClusterAffinity } from '../../api/policy/placement.ts';
+import type { Policy } from '../../api/policy/propagation-policy.ts';
+import { identityOf, refOf, templateOf } from '../../delivery/names.ts';
+import { isBeingDeleted, keyOf, type UntypedObject } from '../../kube/object.ts';
+import type { NewCondition } from '../../runtime/conditions.ts';
+import type { Informer } from '../../runtime/informer.ts';
+import { startLoop } from '../../runtime/loop.ts';
+import type { Scope } from '../../runtime/scope.ts';
+import { StatusWriter } from '../../runtime/status.ts';
+import { closenessOf } from '../match.ts';
+import { rulesOf } from '../overrides/override.ts';
+import { weightsOverruleSpread } from '../scheduling/request.ts';
+import type { Dispatcher } from '../state.ts';
+import { isTemplate, isTemplateKind } from '../templates.ts';
 
 type AnyPolicy = Policy | OverridePolicy;
 type Problem = Pick<NewCondition, 'reason' | 'message'>;
+
+const SPREAD_OVERRULED = {
+  reason: 'SpreadOverruled',
+  message:
+    'Static weights alone decide which members get replicas; for spreadConstraints to count, use dynamicWeight, Aggregated or Duplicated',
+};
 
 // Counts change with every template of a burst, so all policies are judged together, and not more often than this.
 const SHORTEST_REST_MS = 1000;
@@ -103,7 +110,12 @@ function propagationProblems(
   dispatcher: Dispatcher,
 ): Problem[] {
   const { overrides, clusterOverrides } = dispatcher;
-  const { clusterAffinity, replicaScheduling } = spec.placement ?? {};
+  const {
+    clusterAffinity,
+    clusterAffinities = [],
+    spreadConstraints = [],
+    replicaScheduling,
+  } = spec.placement ?? {};
   const weighted =
     replicaScheduling?.weightPreference?.staticWeightList?.map(({ targetCluster }) => targetCluster) ?? [];
   // Each template may find an override in its own namespace.
@@ -118,11 +130,17 @@ function propagationProblems(
     [...namespaces].some((namespace) => !exists(name, namespace)),
   );
   return [
-    ...unknownMembers([clusterAffinity, spec.suspension?.dispatchingOnClusters, ...weighted], dispatcher),
+    ...unknownMembers(
+      [clusterAffinity, ...clusterAffinities, spec.suspension?.dispatchingOnClusters, ...weighted],
+      dispatcher,
+    ),
     ...missing.map((name) => ({
       reason: 'OverrideMissing',
       message: `There is no override policy named ${name}`,
     })),
+    ...(spreadConstraints.length > 0 && weightsOverruleSpread(spec.placement ?? {})
+      ? [SPREAD_OVERRULED]
+      : []),
   ];
 }
 

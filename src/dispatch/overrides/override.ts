@@ -1,14 +1,14 @@
-import type { Cluster } from '../api/cluster/cluster.ts';
-import type { OverridePolicy } from '../api/policy/override-policy.ts';
-import { isManifest } from '../delivery/manifest.ts';
-import { refOf } from '../delivery/names.ts';
-import { messageOf } from '../kube/errors.ts';
-import { compareText, sameJson } from '../kube/json.ts';
-import { describeObject, keyOf, type UntypedObject } from '../kube/object.ts';
-import { matchesAffinity } from './affinity.ts';
-import { closenessOf } from './match.ts';
+import type { Cluster } from '../../api/cluster/cluster.ts';
+import type { OverridePolicy } from '../../api/policy/override-policy.ts';
+import { isManifest } from '../../delivery/manifest.ts';
+import { refOf } from '../../delivery/names.ts';
+import { messageOf } from '../../kube/errors.ts';
+import { compareText, sameJson } from '../../kube/json.ts';
+import { describeObject, keyOf, type UntypedObject } from '../../kube/object.ts';
+import { matchesAffinity } from '../scheduling/affinity.ts';
+import { closenessOf } from '../match.ts';
 import { applyOverriders } from './overriders.ts';
-import { withoutEmptyMetadata } from './render.ts';
+import { withoutEmptyMetadata } from '../render.ts';
 
 /** An override that cannot be applied. It keeps one member from being updated, and no other. */
 export interface OverrideFailure {

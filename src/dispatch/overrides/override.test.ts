@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { configMap, deployment, overridePolicy } from '../../test/support/objects.ts';
+import { configMap, deployment, overridePolicy } from '../../../test/support/objects.ts';
 import { overrideImage } from './override-image.ts';
 import { override, overridesFor } from './override.ts';
 

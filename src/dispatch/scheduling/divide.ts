@@ -1,4 +1,4 @@
-import { compareText, hashJson } from '../kube/json.ts';
+import { compareText, hashJson } from '../../kube/json.ts';
 
 /**
  * Divides a total by weight with Webster's method: each unit in turn goes to the highest weight / (2 × share + 1).

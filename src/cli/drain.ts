@@ -1,0 +1,65 @@
+import { readHub } from '../inspect/hub.ts';
+import { readRemainders, type Remainder } from '../inspect/drain.ts';
+import { pause, systemClock } from '../kube/clock.ts';
+import { keyOf } from '../kube/object.ts';
+import { cordon, startDrain, uncordon } from '../members/taints.ts';
+import { Apis } from './apis.ts';
+import type { GlobalOptions } from './options.ts';
+import { outputFormat, print, printData, say, table } from './output.ts';
+
+const LOOK_EVERY_MS = 1000;
+
+export async function cordonCommand(name: string, options: GlobalOptions): Promise<void> {
+  outputFormat(options.output, []);
+  await cordon(await new Apis(options).fleet(), name);
+  print(`${name} is cordoned: it keeps its workloads and gets no new ones`);
+}
+
+export async function uncordonCommand(name: string, options: GlobalOptions): Promise<void> {
+  outputFormat(options.output, []);
+  await uncordon(await new Apis(options).fleet(), name);
+  print(`${name} takes workloads again`);
+}
+
+export async function drainCommand(
+  name: string,
+  options: GlobalOptions & { timeout: number },
+): Promise<void> {
+  const format = outputFormat(options.output, ['json', 'yaml']);
+  const fleet = await new Apis(options).fleet();
+  await startDrain(fleet, name);
+  if ((await readHub(fleet, Date.now())).running === false) {
+    say('warning: No hub is running, so nothing moves until one does');
+  }
+
+  const deadline = Date.now() + options.timeout * 1000;
+  let remainders = await readRemainders(fleet, name, Date.now());
+  for (let told = 0; countOf(remainders, 'Leaving') > 0 && Date.now() < deadline;) {
+    if (told !== countOf(remainders, 'Leaving')) {
+      say(`Waiting for copies to leave ${name}: ${(told = countOf(remainders, 'Leaving'))}`);
+    }
+    await pause(systemClock, LOOK_EVERY_MS);
+    remainders = await readRemainders(fleet, name, Date.now());
+  }
+
+  const unmoved = remainders.length - countOf(remainders, 'Kept');
+  if (format) await printData({ member: name, drained: unmoved === 0, remainders }, format);
+  else if (remainders.length > 0) {
+    print(
+      table(
+        ['LEFT', 'STATE', 'NOTE'],
+        remainders.map((left) => [`${left.kind} ${keyOf(left)}`, left.state, left.message]),
+      ),
+    );
+  }
+  if (unmoved > 0) {
+    throw new Error(
+      `${name} is not drained; copies yet to leave: ${unmoved}. They move when they can, until "fleetkeel uncordon ${name}"`,
+    );
+  }
+  if (!format) print(`${name} is drained; "fleetkeel uncordon ${name}" puts it back to use`);
+}
+
+function countOf(remainders: Remainder[], state: Remainder['state']): number {
+  return remainders.filter((remainder) => remainder.state === state).length;
+}

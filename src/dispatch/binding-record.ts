@@ -1,0 +1,66 @@
+import type { Binding, Dependant } from '../api/work/binding.ts';
+import { refOf } from '../delivery/names.ts';
+import { compareText } from '../kube/json.ts';
+import { keyOf } from '../kube/object.ts';
+import { claimAnnotations, lastClaim, NO_CLAIM } from './claims.ts';
+import type { Plan } from './plan.ts';
+import { termsOf } from './render-works.ts';
+import { replicasOf } from './replicas.ts';
+import type { Requirement, Situation } from './situation.ts';
+
+/** The hub's part of a binding. An annotation that is undefined is to be removed, and one not given is to stay. */
+export interface BindingRecord {
+  annotations: Record<string, string | undefined>;
+  spec: Binding['spec'];
+}
+
+/** What a template's binding should say; undefined if the template is to have none. */
+export function bindingRecord(plan: Plan, situation: Situation): BindingRecord | undefined {
+  const { template, traits, policy, targets, placed, problem, evictions } = plan;
+  const { binding, requirements } = situation;
+  if (plan.everywhere) return undefined;
+  const requiredBy = dependantsOf(requirements, plan);
+  const resource = { ...refOf(template), uid: template.metadata.uid };
+  if (!policy && (lastClaim(situation) || targets.length > 0)) {
+    // It is unmanaged, and the binding goes on saying how it was last placed.
+    return binding && { annotations: {}, spec: { ...binding.spec, resource, requiredBy } };
+  }
+  if (!policy && !requiredBy) return undefined;
+
+  const { conflictResolution, preserveResourcesOnDeletion, suspension, propagateDeps } = termsOf(
+    policy,
+    requirements,
+  );
+  const isActive = policy !== undefined && problem?.reason !== 'WaitingForTemplateChange';
+  return {
+    annotations: { ...NO_CLAIM, ...(policy && claimAnnotations(policy)), ...placed?.memory },
+    spec: {
+      resource,
+      replicas: replicasOf(template, traits),
+      clusters: targets,
+      placement: isActive ? (policy.spec.placement ?? {}) : undefined,
+      failover: policy?.spec.failover,
+      gracefulEvictionTasks: evictions.tasks.length > 0 ? evictions.tasks : undefined,
+      rescheduleTriggeredAt: binding?.spec.rescheduleTriggeredAt,
+      requiredBy,
+      propagateDeps,
+      conflictResolution,
+      preserveResourcesOnDeletion,
+      suspension,
+    },
+  };
+}
+
+function dependantsOf(requirements: Requirement[], { reports }: Plan): Dependant[] | undefined {
+  const served = new Set(reports.map(({ clusterName }) => clusterName));
+  const byParent = new Map<string, Dependant>();
+  const inOrder = requirements.toSorted(
+    (left, right) =>
+      compareText(keyOf(left.parent), keyOf(right.parent)) || compareText(left.member, right.member),
+  );
+  for (const { parent, member } of inOrder.filter((requirement) => served.has(requirement.member))) {
+    const clusters = byParent.get(keyOf(parent))?.clusters ?? [];
+    byParent.set(keyOf(parent), { ...parent, clusters: [...clusters, { name: member }] });
+  }
+  return byParent.size > 0 ? [...byParent.values()] : undefined;
+}

@@ -1,0 +1,89 @@
+import { ANNOTATIONS } from '../api/keys.ts';
+import type { Binding } from '../api/work/binding.ts';
+import type { Work } from '../api/work/work.ts';
+import { manifestOf } from '../delivery/manifest.ts';
+import { identityOf, memberOf, templateOf, workNameFor, type ObjectRef } from '../delivery/names.ts';
+import { appliedCondition } from '../delivery/work-status.ts';
+import { keyOf, type ObjectName } from '../kube/object.ts';
+import { policyClaiming } from './claims.ts';
+import { referencesOf } from './references.ts';
+import type { Requirement } from './situation.ts';
+import type { Dispatcher } from './state.ts';
+
+// What a member needs follows from the Works that it has, and not from the templates. So a name that an override
+// changed is followed, and a copy that is suspended, unmanaged or being evicted keeps what it refers to.
+
+/** What a Work brings along. */
+export function dependenciesOf(work: Work | undefined): ObjectRef[] {
+  const manifest = work?.metadata.annotations?.[ANNOTATIONS.propagateDeps] && manifestOf(work);
+  return manifest ? referencesOf(manifest) : [];
+}
+
+export const byDependency = (work: Work): string[] => dependenciesOf(work).map(identityOf);
+
+/** Each member on which another template's copy needs this one. */
+export function requirementsFor(
+  ref: ObjectRef,
+  binding: Binding | undefined,
+  dispatcher: Dispatcher,
+): Requirement[] {
+  const { works, bindings } = dispatcher;
+  const present = works
+    .index(byDependency)(identityOf(ref))
+    .flatMap((work) => {
+      const template = templateOf(work);
+      if (!template) return [];
+      return {
+        parent: nameOf(bindings.of(identityOf(template))?.metadata ?? template),
+        member: memberOf(work.metadata.namespace) ?? '',
+        isActive: policyClaiming(work, dispatcher) !== undefined,
+        overwrites: work.metadata.annotations?.[ANNOTATIONS.conflictResolution] === 'overwrite',
+        preserves: work.spec.preserveResourcesOnDeletion ?? false,
+      };
+    });
+  const known = new Set(present.map(({ parent, member }) => `${keyOf(parent)} ${member}`));
+  const lingering = (binding?.spec.requiredBy ?? []).flatMap(({ clusters = [], ...parent }) =>
+    clusters
+      .filter(
+        ({ name }) => !known.has(`${keyOf(parent)} ${name}`) && mayStillUse(parent, name, ref, dispatcher),
+      )
+      .map(({ name }) => ({
+        parent,
+        member: name,
+        isActive: false,
+        overwrites: binding?.spec.conflictResolution === 'Overwrite',
+        preserves: binding?.spec.preserveResourcesOnDeletion ?? false,
+      })),
+  );
+  return [...present, ...lingering];
+}
+
+/**
+ * Old pods use what the new manifest no longer names until the rollout is over. And a claim is not taken off a
+ * member just because its workload moved away, since the data would go with it.
+ */
+function mayStillUse(
+  parent: ObjectName,
+  member: string,
+  ref: ObjectRef,
+  { bindings, works, worksOf }: Dispatcher,
+): boolean {
+  const { resource, clusters = [] } = bindings.named(parent)?.spec ?? {};
+  if (!resource) return false;
+  if (!clusters.some(({ name }) => name === member)) {
+    return (
+      ref.kind === 'PersistentVolumeClaim' &&
+      worksOf(identityOf(resource)).flatMap(byDependency).includes(identityOf(ref))
+    );
+  }
+  const work = works.get(workNameFor(member, resource));
+  return (
+    !work ||
+    appliedCondition(work)?.status !== 'True' ||
+    work.status?.manifestStatuses?.[0]?.health !== 'Healthy'
+  );
+}
+
+function nameOf({ namespace, name }: ObjectName): ObjectName {
+  return { namespace, name };
+}

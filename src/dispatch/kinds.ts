@@ -1,0 +1,55 @@
+import type { CustomResourceSubresources } from 'kubernetes-types/apiextensions/v1.js';
+import { definitionOf } from '../delivery/removal-gate.ts';
+import { refOf } from '../delivery/names.ts';
+import { CustomResourceDefinition } from '../kube/kinds.ts';
+import { groupKind, typeMeta, versionOf, type KubeObject } from '../kube/object.ts';
+import type { Connection } from '../runtime/connection.ts';
+import type { Informer } from '../runtime/informer.ts';
+
+/** What dispatch needs to know of a template's kind. */
+export interface Traits {
+  plural: string;
+  /** The path of the field that says how many replicas run at once. */
+  replicasPath?: string[] | undefined;
+  /** For a custom kind, the subresources that its CRD gives this version. */
+  custom?: CustomResourceSubresources | undefined;
+}
+
+const REPLICAS_PATHS = new Map([
+  ['Deployment.apps', ['spec', 'replicas']],
+  ['ReplicaSet.apps', ['spec', 'replicas']],
+  ['StatefulSet.apps', ['spec', 'replicas']],
+  ['ReplicationController', ['spec', 'replicas']],
+  ['Job.batch', ['spec', 'parallelism']],
+]);
+
+export function definitionsOn(fleet: Connection): Informer<CustomResourceDefinition> {
+  return fleet.informer(CustomResourceDefinition, { transform: withoutSchemas });
+}
+
+export async function readTraits(fleet: Connection, template: KubeObject): Promise<Traits> {
+  const { plural } = await fleet.client.discovery.resolve(template);
+  const name = definitionOf({ ...refOf(template), plural });
+  // Taking a kind with replicas for one without would send all of them to every member.
+  const definition =
+    name && (definitionsOn(fleet).get(name) ?? (await fleet.client.find(CustomResourceDefinition, name)));
+  if (!definition) return { plural, replicasPath: REPLICAS_PATHS.get(groupKind(template)) };
+  const custom =
+    definition.spec.versions.find((version) => version.name === versionOf(template.apiVersion))
+      ?.subresources ?? {};
+  return { plural, replicasPath: custom.scale && pathOf(custom.scale.specReplicasPath), custom };
+}
+
+/** A scale subresource's paths are plain dotted ones, such as `.spec.size`. */
+export function pathOf(dotted: string): string[] {
+  return dotted.split('.').slice(1);
+}
+
+function withoutSchemas({ metadata, spec }: CustomResourceDefinition): CustomResourceDefinition {
+  const { name, uid, resourceVersion, generation } = metadata;
+  return {
+    ...typeMeta(CustomResourceDefinition),
+    metadata: { name, uid, resourceVersion, generation },
+    spec: { ...spec, versions: spec.versions.map(({ schema: _schema, ...version }) => version) },
+  };
+}

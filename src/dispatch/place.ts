@@ -1,0 +1,133 @@
+import { ANNOTATIONS } from '../api/keys.ts';
+import type { Policy } from '../api/policy/propagation-policy.ts';
+import type { EvictionTask, Target } from '../api/work/binding.ts';
+import { identityOf, refOf } from '../delivery/names.ts';
+import { hasRun } from '../delivery/runs.ts';
+import { hashJson } from '../kube/json.ts';
+import { groupKind, timestamp, type UntypedObject } from '../kube/object.ts';
+import { requestsOf } from '../kube/resources.ts';
+import type { Traits } from './kinds.ts';
+import { podSpecOf } from './pod-spec.ts';
+import { completionsOf, replicasOf, scalesToZero } from './replicas.ts';
+import { comingEvictions, evictAndSchedule, type Eviction, type Move } from './scheduling/evict.ts';
+import { isDivided, type Request } from './scheduling/request.ts';
+import { lastPlacement } from './scheduling/schedule.ts';
+import type { Situation } from './situation.ts';
+
+/** A placement, with what the binding must remember of it. */
+export interface Placed extends Omit<Move, 'evicted'> {
+  /** It is a Job or a Pod that cannot be moved any more. */
+  pinned: boolean;
+  tasks: EvictionTask[];
+  /** The binding's annotations of `MEMORY`. */
+  memory: Record<string, string | undefined>;
+}
+
+export const MEMORY = [
+  ANNOTATIONS.scheduledFor,
+  ANNOTATIONS.rescheduled,
+  ANNOTATIONS.affinityName,
+  ANNOTATIONS.evictedFrom,
+];
+
+const GRACE_PERIOD_SECONDS = 600;
+const VOLUMES = new Set(['PersistentVolumeClaim', 'PersistentVolume']);
+
+/** Places a template under its policy, going on from where its binding says that it is. */
+export function place(
+  template: UntypedObject,
+  traits: Traits,
+  { spec }: Policy,
+  previous: Target[],
+  situation: Situation,
+): Placed {
+  const { binding, members, gettingKind, unhealthySince, now } = situation;
+  const { placement = {}, failover } = spec;
+  const replicas = replicasOf(template, traits);
+  const remembered = binding?.metadata.annotations ?? {};
+  const scheduledFor = hashJson([placement, failover, replicas]);
+  const trigger = binding?.spec.rescheduleTriggeredAt;
+  const isEdited = scheduledFor !== remembered[ANNOTATIONS.scheduledFor];
+  const occasion =
+    trigger && trigger !== remembered[ANNOTATIONS.rescheduled] ? 'rebalance' : isEdited ? 'edit' : 'fleet';
+  const evictedFrom = (occasion === 'fleet' && remembered[ANNOTATIONS.evictedFrom]?.split(',')) || [];
+
+  const request: Request = {
+    identity: identityOf(refOf(template)),
+    kind: template,
+    replicas,
+    requests: requestsOf(podSpecOf(template)),
+    placement,
+    failover,
+    members,
+    gettingKind,
+    previous,
+    affinityName: remembered[ANNOTATIONS.affinityName],
+    occasion,
+    hasFailedOver: evictedFrom.length > 0,
+    // Its removal would only release the copy, with its pods still running.
+    keepsEmptyShares: spec.preserveResourcesOnDeletion === true && scalesToZero(template, traits),
+    now,
+  };
+  const pinned = isPinned(template, request);
+  const { evicted, ...move } = pinned
+    ? stayPut(request)
+    : evictAndSchedule(request, { unhealthySince, evictedFrom });
+
+  const left = evicted.filter(({ reason }) => reason !== 'FailBack').map(({ member }) => member);
+  const learnt = {
+    [ANNOTATIONS.scheduledFor]: scheduledFor,
+    [ANNOTATIONS.rescheduled]: trigger,
+    [ANNOTATIONS.affinityName]: move.affinityName,
+    [ANNOTATIONS.evictedFrom]: [...new Set([...evictedFrom, ...left])].toSorted().join() || undefined,
+  };
+  const started = evicted.map((eviction) => taskFor(eviction, template, request));
+  const ongoing = (binding?.spec.gracefulEvictionTasks ?? []).filter(
+    ({ fromCluster }) => !evicted.some(({ member }) => member === fromCluster),
+  );
+  return {
+    ...move,
+    pinned,
+    tasks: [...ongoing, ...started].filter(
+      ({ fromCluster }) => !move.targets.some(({ name }) => name === fromCluster),
+    ),
+    // What could not be met is still to be met, so nothing is learnt from it.
+    memory: move.problem ? Object.fromEntries(MEMORY.map((key) => [key, remembered[key]])) : learnt,
+  };
+}
+
+/** Moving a Job that has finished would run it again, and completions that were shared out cannot be shared anew. */
+function isPinned(template: UntypedObject, { placement, previous }: Request): boolean {
+  const isSharedOut = isDivided(placement) && completionsOf(template) !== undefined && previous.length > 1;
+  return isSharedOut || (previous.length > 0 && hasRun(template));
+}
+
+function stayPut(request: Request): Move {
+  const targets = lastPlacement({ ...request, keepsEmptyShares: true }, { grows: true });
+  const stuck = comingEvictions(request, new Map()).filter(({ isOrdered }) => isOrdered);
+  return { targets, affinityName: request.affinityName, evicted: [], stuck, recheckAt: Infinity };
+}
+
+function taskFor(
+  { member, reason, message, purgeMode }: Eviction,
+  template: UntypedObject,
+  request: Request,
+): EvictionTask {
+  const { previous, failover, now } = request;
+  return {
+    fromCluster: member,
+    replicas: previous.find(({ name }) => name === member)?.replicas,
+    reason,
+    message,
+    producer: 'fleetkeel',
+    purgeMode,
+    gracePeriodSeconds:
+      purgeMode === 'Gracefully'
+        ? (failover?.application?.gracePeriodSeconds ?? GRACE_PERIOD_SECONDS)
+        : undefined,
+    // A healthy volume elsewhere does not have this one's data.
+    suppressDeletion: purgeMode === 'Never' || VOLUMES.has(groupKind(template)) || undefined,
+    creationTimestamp: timestamp(now),
+    clustersBeforeFailover: previous.map(({ name }) => name),
+  };
+}

@@ -1,0 +1,128 @@
+import { ANNOTATIONS } from '../api/keys.ts';
+import type { Policy } from '../api/policy/propagation-policy.ts';
+import type { Work } from '../api/work/work.ts';
+import { manifestOf } from '../delivery/manifest.ts';
+import { refOf, templateOf } from '../delivery/names.ts';
+import { hasRun } from '../delivery/runs.ts';
+import { workFor, type Delivery } from '../delivery/writer.ts';
+import { groupKind, type KubeObject } from '../kube/object.ts';
+import { claimAnnotations } from './claims.ts';
+import type { Decision } from './decide.ts';
+import { override, overridesFor, type OverrideFailure } from './overrides/override.ts';
+import { withShares } from './replicas.ts';
+import { isDivided } from './scheduling/request.ts';
+import type { Requirement, Situation } from './situation.ts';
+
+/** What a policy says of the copies themselves, as opposed to where they go. */
+export type Terms = Pick<
+  Policy['spec'],
+  'conflictResolution' | 'preserveResourcesOnDeletion' | 'suspension' | 'propagateDeps'
+>;
+
+/** What each member should have: a Work, or else the failure of an override. By member. */
+export interface Rendering {
+  works: Map<string, Work>;
+  failures: Map<string, OverrideFailure>;
+}
+
+/** A Job or a Pod that is made again is a new run. Any other template that is made again finds its copies. */
+export function runOf(template: KubeObject): string | undefined {
+  return isRunKind(template) ? template.metadata.uid : undefined;
+}
+
+export function isRunKind(kind: Pick<KubeObject, 'apiVersion' | 'kind'>): boolean {
+  return ['Job.batch', 'Pod'].includes(groupKind(kind));
+}
+
+/** With no policy of its own, a dependency takes the more careful of its dependants' choices. */
+export function termsOf(policy: Policy | undefined, requirements: Requirement[]): Terms {
+  if (policy) return policy.spec;
+  const overwrites = requirements.length > 0 && requirements.every((requirement) => requirement.overwrites);
+  return {
+    conflictResolution: overwrites ? 'Overwrite' : 'Abort',
+    preserveResourcesOnDeletion: requirements.some(({ preserves }) => preserves) || undefined,
+  };
+}
+
+/** The Works for a template's targets, and for the members on which other templates need it. */
+export function renderWorks(
+  decision: Decision,
+  situation: Situation,
+  stored: ReadonlyMap<string, Work>,
+): Rendering {
+  const { template, traits, manifest, revision, policy, targets } = decision;
+  const rendering: Rendering = { works: new Map(), failures: new Map() };
+  const own = new Set(targets.map(({ name }) => name));
+  const wanted = new Set([...own, ...situation.requirements.map(({ member }) => member)]);
+  if (wanted.size === 0) return rendering;
+  const overrides = overridesFor(template, situation.overrides);
+  const divided = isDivided((policy ?? situation.binding)?.spec.placement ?? {});
+  const shares = divided
+    ? withShares(manifest, traits, targets, (member) => manifestOf(stored.get(member)))
+    : undefined;
+  const terms = termsOf(policy, situation.requirements);
+  // A policy that is gone cannot take back that its copies are to be preserved.
+  const ownTerms =
+    !policy && situation.binding?.spec.preserveResourcesOnDeletion
+      ? { ...terms, preserveResourcesOnDeletion: true }
+      : terms;
+
+  for (const cluster of situation.members.filter(({ metadata }) => wanted.has(metadata.name))) {
+    const member = cluster.metadata.name;
+    const result = override(shares?.get(member) ?? manifest, overrides, cluster);
+    if ('message' in result) {
+      rendering.failures.set(member, result);
+      continue;
+    }
+    const annotations = {
+      ...(own.has(member) ? policy && claimAnnotations(policy) : { [ANNOTATIONS.dependency]: 'true' }),
+      [ANNOTATIONS.overrides]: result.applied.join(),
+      [ANNOTATIONS.templateRevision]: revision,
+      [ANNOTATIONS.run]: runOf(template),
+    };
+    const delivery = {
+      member,
+      template: { ...refOf(template), plural: traits.plural },
+      manifest: result.manifest,
+    };
+    // A Work that is made anew does not know that its Job has finished, and would run it again.
+    const isSpent = hasRun(template) && (stored.get(member)?.spec.suspendDispatching ?? !stored.has(member));
+    const chosen = {
+      ...(own.has(member) ? ownTerms : terms),
+      ...(isSpent && { suspension: { dispatching: true } }),
+    };
+    rendering.works.set(member, workUnder(chosen, delivery, annotations));
+  }
+  return rendering;
+}
+
+/** A stored Work that must keep its manifest, with what else the policy now says, such as to suspend. */
+export function heldWork(member: string, work: Work, policy: Policy): Work | undefined {
+  const [template, manifest] = [templateOf(work), manifestOf(work)];
+  const stored = work.metadata.annotations ?? {};
+  const { overrides, templateRevision, run, dependency } = ANNOTATIONS;
+  const annotations = {
+    ...(!stored[dependency] && claimAnnotations(policy)),
+    ...Object.fromEntries([overrides, templateRevision, run, dependency].map((key) => [key, stored[key]])),
+  };
+  return template && manifest && workUnder(policy.spec, { member, template, manifest }, annotations);
+}
+
+function workUnder(
+  { conflictResolution, preserveResourcesOnDeletion = false, suspension, propagateDeps }: Terms,
+  delivery: Pick<Delivery, 'member' | 'template' | 'manifest'>,
+  given: Record<string, string | undefined>,
+): Work {
+  const all = {
+    ...given,
+    [ANNOTATIONS.conflictResolution]: conflictResolution.toLowerCase(),
+    [ANNOTATIONS.propagateDeps]: propagateDeps ? 'true' : undefined,
+  };
+  const annotations = Object.fromEntries(
+    Object.entries(all).flatMap(([key, value]) => (value ? [[key, value]] : [])),
+  );
+  const suspend =
+    Boolean(suspension?.dispatching) ||
+    Boolean(suspension?.dispatchingOnClusters?.clusterNames?.includes(delivery.member));
+  return workFor({ ...delivery, annotations, preserve: preserveResourcesOnDeletion, suspend });
+}

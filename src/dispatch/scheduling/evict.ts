@@ -1,0 +1,157 @@
+import type { Cluster } from '../../api/cluster/cluster.ts';
+import type { PurgeMode } from '../../api/policy/failover.ts';
+import type { Target } from '../../api/work/binding.ts';
+import { isAway, isReady } from '../../delivery/member.ts';
+import { findCondition } from '../../runtime/conditions.ts';
+import { isDivided, type Request } from './request.ts';
+import { schedule, type Schedule } from './schedule.ts';
+import { expiriesOn } from './taints.ts';
+
+/** A copy that should leave its member. */
+export interface Eviction {
+  member: string;
+  reason: 'TaintUntolerated' | 'ApplicationFailure' | 'FailBack';
+  message: string;
+  purgeMode: PurgeMode;
+  /** A person's taint asks for it, so it needs only that the template still runs somewhere. */
+  isOrdered: boolean;
+}
+
+export interface History {
+  /** When each copy that is unhealthy became so. */
+  unhealthySince: ReadonlyMap<string, number>;
+  /** The members that the template was moved off before. It is not moved back onto them while others will do. */
+  evictedFrom: readonly string[];
+}
+
+export interface Move extends Schedule {
+  evicted: Eviction[];
+  /** Those that should leave and have nowhere to go, and so stay. */
+  stuck: Eviction[];
+  /** When the outcome may change although nothing else does. */
+  recheckAt: number;
+}
+
+// Members that were cut off together come back within moments of each other. The first must not get everything.
+const SETTLE_MS = 5000;
+
+/** Schedules a template away from the members that it must leave, but only if there is somewhere for it to go. */
+export function evictAndSchedule(request: Request, history: History): Move {
+  const { members, now } = request;
+  const coming = comingEvictions(request, history.unhealthySince);
+  const due = coming
+    .filter(({ at }) => at <= now)
+    .toSorted((left, right) => Number(right.isOrdered) - Number(left.isOrdered))
+    .filter((eviction, index, all) => all.findIndex(({ member }) => member === eviction.member) === index);
+  const times = [...coming.map(({ at }) => at), ...(due.length > 0 ? members.map(settledAt) : [])];
+  const recheckAt = Math.min(...times.filter((at) => at > now));
+
+  const attempts = [
+    { evicted: due, shunned: history.evictedFrom },
+    { evicted: due.filter(({ reason }) => reason === 'TaintUntolerated'), shunned: [] },
+    { evicted: due.filter(({ isOrdered }) => isOrdered), shunned: [] },
+  ];
+  for (const { evicted, shunned } of attempts.filter((attempt) => attempt.evicted.length > 0)) {
+    const result = scheduleWithout(evicted, shunned, request);
+    if (result) {
+      return { ...result, evicted, stuck: due.filter((eviction) => !evicted.includes(eviction)), recheckAt };
+    }
+  }
+  const result = schedule(request);
+  const stuck = due.filter(({ member }) => result.targets.some(({ name }) => name === member));
+  return { ...result, evicted: failBacks(result, request), stuck, recheckAt };
+}
+
+/** Each reason for which a copy must leave its member, now or later. */
+export function comingEvictions(
+  request: Request,
+  unhealthySince: History['unhealthySince'],
+): (Eviction & { at: number })[] {
+  return request.members
+    .filter(({ metadata }) => request.previous.some(({ name }) => name === metadata.name))
+    .flatMap((cluster) => evictionsFrom(cluster, request, unhealthySince.get(cluster.metadata.name)));
+}
+
+function evictionsFrom(
+  cluster: Cluster,
+  request: Request,
+  since: number | undefined,
+): (Eviction & { at: number })[] {
+  const member = cluster.metadata.name;
+  const { application, cluster: onOutage } = request.failover ?? {};
+  const byTaint = expiriesOn(cluster, request).map(({ taint, at }) => ({
+    member,
+    at,
+    reason: 'TaintUntolerated' as const,
+    message: `${member} has the taint ${taint.key}`,
+    purgeMode: onOutage?.purgeMode ?? application?.purgeMode ?? 'Gracefully',
+    isOrdered: taint.effect === 'NoExecute',
+  }));
+  if (!application || since === undefined || isAway(cluster)) return byTaint;
+  const { tolerationSeconds } = application.decisionConditions;
+  const message = `The copy on ${member} was unhealthy for ${tolerationSeconds} s`;
+  const at = since + tolerationSeconds * 1000;
+  return [
+    ...byTaint,
+    { member, at, reason: 'ApplicationFailure', message, purgeMode: application.purgeMode, isOrdered: false },
+  ];
+}
+
+/** Undefined unless the template is better off for the move. */
+function scheduleWithout(
+  evicted: Eviction[],
+  shunned: readonly string[],
+  request: Request,
+): Schedule | undefined {
+  const { previous, now, replicas, placement } = request;
+  const before = new Map(previous.map((target) => [target.name, target.replicas ?? 0]));
+  const isSteady = (cluster: Cluster): boolean =>
+    isReady(cluster) === true && !isAway(cluster) && settledAt(cluster) <= now;
+  const members = request.members.filter((cluster) => {
+    const { name } = cluster.metadata;
+    return before.has(name)
+      ? !evicted.some(({ member }) => member === name)
+      : isSteady(cluster) && !shunned.includes(name);
+  });
+  const result = schedule({
+    ...request,
+    members,
+    previous: previous.filter(({ name }) => members.some(({ metadata }) => metadata.name === name)),
+  });
+  if (result.problem) return undefined;
+
+  const steady = new Set(members.filter(isSteady).map(({ metadata }) => metadata.name));
+  const gains = ({ name, replicas: share = 0 }: Target): boolean =>
+    !before.has(name) || (isDivided(placement) && Boolean(replicas) && share > (before.get(name) ?? 0));
+  const gaining = result.targets.filter(gains);
+  if (!gaining.every(({ name }) => steady.has(name))) return undefined;
+  const isWorthIt = evicted.every(({ isOrdered }) => isOrdered)
+    ? result.targets.some(({ name }) => steady.has(name))
+    : gaining.length > 0;
+  return isWorthIt ? result : undefined;
+}
+
+/** A member that was ready from the start has nothing to recover from. */
+function settledAt({ metadata, status }: Cluster): number {
+  const readyAt = Date.parse(findCondition(status, 'Ready')?.lastTransitionTime ?? '');
+  return readyAt - Date.parse(metadata.creationTimestamp ?? '') > SETTLE_MS ? readyAt + SETTLE_MS : -Infinity;
+}
+
+/** Going back to an earlier group is a choice, so the old copies wait for the new ones as in any failover. */
+function failBacks(
+  { targets, affinityName }: Schedule,
+  { placement, previous, affinityName: last }: Request,
+): Eviction[] {
+  const rankOf = (name: string | undefined): number =>
+    placement.clusterAffinities?.findIndex((group) => group.affinityName === name) ?? -1;
+  if (rankOf(affinityName) >= rankOf(last)) return [];
+  return previous
+    .filter(({ name }) => !targets.some((target) => target.name === name))
+    .map(({ name }) => ({
+      member: name,
+      reason: 'FailBack',
+      message: `It goes back to the group ${affinityName}`,
+      purgeMode: 'Gracefully',
+      isOrdered: false,
+    }));
+}

@@ -1,0 +1,131 @@
+import type { Cluster } from '../api/cluster/cluster.ts';
+import type { OverridePolicy } from '../api/policy/override-policy.ts';
+import type { Policy } from '../api/policy/propagation-policy.ts';
+import type { Binding } from '../api/work/binding.ts';
+import type { Work } from '../api/work/work.ts';
+import { isReady } from '../delivery/member.ts';
+import { identityOf, memberOf, templateOf } from '../delivery/names.ts';
+import { containersOf } from '../delivery/removal-gate.ts';
+import { sameJson } from '../kube/json.ts';
+import { CustomResourceDefinition } from '../kube/kinds.ts';
+import { groupKind, groupOf, isBeingDeleted, keyOf, type KubeObject } from '../kube/object.ts';
+import { priorityOf, type Change } from '../runtime/change.ts';
+import type { Priority } from '../runtime/queue.ts';
+import { dependenciesOf } from './dependencies.ts';
+import { byWorkloadPlace } from './read-situation.ts';
+import type { Dispatcher } from './state.ts';
+
+// What brings a template to be reconciled, besides a change to itself.
+
+export function onPolicyChange(change: Change<Policy | OverridePolicy>, dispatcher: Dispatcher): void {
+  const { policies, clusterPolicies, policyEdits } = dispatcher;
+  const { object, previous, current } = change;
+  for (const policy of [previous, current]) if (policy) enqueueSelected(policy, change, dispatcher);
+  if (!object.kind.endsWith('OverridePolicy')) {
+    if (current) policyEdits.set(keyOf(object.metadata), current.metadata.resourceVersion ?? '0');
+    else policyEdits.delete(keyOf(object.metadata));
+  } else if (!change.initial) {
+    for (const policy of [...policies.list(), ...clusterPolicies.list()]) {
+      if (policy.spec.dependentOverrides?.includes(object.metadata.name)) {
+        enqueueSelected(policy, change, dispatcher);
+      }
+    }
+  }
+}
+
+function enqueueSelected(
+  { metadata, spec }: Policy | OverridePolicy,
+  change: Change<KubeObject>,
+  { sources, enqueue }: Dispatcher,
+): void {
+  const priority = change.initial ? 'backlog' : 'new';
+  if (!spec.resourceSelectors?.length) enqueue(sources.identities(undefined, metadata.namespace), priority);
+  for (const selector of spec.resourceSelectors ?? []) {
+    const { name, namespace = metadata.namespace } = selector;
+    sources.watch(selector, priority);
+    if (name && namespace) enqueue([identityOf({ ...selector, name, namespace })], priorityOf(change));
+    else enqueue(sources.identities(selector, namespace || metadata.namespace), priority);
+  }
+}
+
+export function onBindingChange(change: Change<Binding>, dispatcher: Dispatcher): void {
+  const { sources, bindings, enqueue } = dispatcher;
+  const { resource } = change.object.spec;
+  sources.watch(resource, 'backlog');
+  enqueue([identityOf(resource)], priorityOfOutput(change));
+  enqueue(bindings.requiredBy(change.object.metadata), 'backlog');
+  if (groupKind(resource) === groupKind(CustomResourceDefinition)) {
+    enqueueGroup(resource.name.slice(resource.name.indexOf('.') + 1), dispatcher);
+  }
+}
+
+export function onWorkChange(
+  change: Change<Work>,
+  { sources, lostWorks, unsettled, enqueue }: Dispatcher,
+): void {
+  const { object, previous, current, initial } = change;
+  const template = templateOf(object);
+  if (!template) return;
+  sources.watch(template, 'backlog');
+  enqueue([identityOf(template)], priorityOfOutput(change));
+
+  if (!previous || priorityOf(change) === 'edit') {
+    const dependencies = [previous, current].flatMap(dependenciesOf);
+    for (const dependency of dependencies) sources.watch(dependency, initial ? 'backlog' : 'new');
+    enqueue(dependencies.map(identityOf), initial ? 'backlog' : 'new');
+  }
+  // What an evicted workload used may now follow it.
+  if (previous && byWorkloadPlace(previous).length > 0 && (!current || isBeingDeleted(current))) {
+    enqueue(unsettled, 'backlog');
+  }
+  if (current) return;
+  lostWorks.remember(identityOf(template), object);
+  // A Namespace or a CRD may have been waiting for this Work to go.
+  enqueue(containersOf(template).map(identityOf), 'backlog');
+}
+
+/** A member's status changes with every pod. That matters only to templates that are waiting for room. */
+export function onClusterChange(change: Change<Cluster>, { sources, unsettled, enqueue }: Dispatcher): void {
+  const { previous, current } = change;
+  if (priorityOf(change) !== 'backlog') return enqueue(sources.identities(), 'new');
+  if (!previous || !current) return;
+  enqueue(unsettled, isReady(previous) === isReady(current) ? 'backlog' : 'new');
+  const [before, after] = [previous, current].map(({ status }) => status?.apiEnablements ?? []);
+  const changed = after?.filter((served) => !before?.some((other) => sameJson(served, other))) ?? [];
+  for (const kind of sources.kinds()) {
+    if (changed.some(({ groupVersion }) => groupVersion === kind.apiVersion)) {
+      enqueue(sources.identities(kind), 'new');
+    }
+  }
+}
+
+/** A CRD's subresources say how its objects are divided and reported on. */
+export function onDefinitionChange(
+  { object, previous, current }: Change<CustomResourceDefinition>,
+  dispatcher: Dispatcher,
+): void {
+  if (previous && current && !sameJson(previous.spec, current.spec)) {
+    enqueueGroup(object.spec.group, dispatcher);
+  }
+}
+
+/** The namespace of a member's Works has been made, so that they can now be written. */
+export function onNamespaceChange(
+  { object, previous, initial }: Change<KubeObject>,
+  { sources, lostWorks, enqueue }: Dispatcher,
+): void {
+  if (!initial && !previous && memberOf(object.metadata.name)) {
+    enqueue([...sources.identities(), ...lostWorks.identities()], 'new');
+  }
+}
+
+function enqueueGroup(group: string, { sources, enqueue }: Dispatcher): void {
+  for (const kind of sources.kinds()) {
+    if (groupOf(kind.apiVersion) === group) enqueue(sources.identities(kind), 'backlog');
+  }
+}
+
+/** The coming of a binding or a Work is our own doing, and no news. Someone's edit or deletion of one is. */
+function priorityOfOutput<T extends KubeObject>(change: Change<T>): Priority {
+  return change.previous && priorityOf(change) === 'edit' ? 'new' : 'backlog';
+}

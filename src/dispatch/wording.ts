@@ -1,0 +1,7 @@
+const MOST_LISTED = 5;
+
+/** The first few items, so that a message is as short for 500 members as for three. */
+export function listOf(items: readonly string[]): string {
+  const listed = items.slice(0, MOST_LISTED).join(', ');
+  return items.length > MOST_LISTED ? `${listed} and ${items.length - MOST_LISTED} more` : listed;
+}

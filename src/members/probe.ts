@@ -1,0 +1,57 @@
+import { Cluster } from '../api/cluster/cluster.ts';
+import type { Member } from '../delivery/member.ts';
+import { ApiError, messageOf } from '../kube/errors.ts';
+import type { NewCondition } from '../runtime/conditions.ts';
+import type { Connection } from '../runtime/connection.ts';
+import { clusterIdOf } from './survey.ts';
+import { earlierTwin } from './twins.ts';
+
+export type Verdict = Omit<NewCondition, 'type'>;
+
+export const READY: Verdict = {
+  status: 'True',
+  reason: 'ClusterReady',
+  message: 'The member answers and is ready',
+};
+
+/** Whether a member answers, and is still the cluster that joined. */
+export async function probe(
+  member: Member,
+  cluster: Cluster,
+  fleet: Connection,
+  timeoutMs: number,
+): Promise<Verdict> {
+  let id: string | undefined;
+  try {
+    const { client } = member.connect();
+    const call = { timeoutMs };
+    [id] = await Promise.all([
+      clusterIdOf(client, call),
+      client.request({ ...call, path: '/readyz', action: 'check readiness' }),
+    ]);
+  } catch (error) {
+    return unready(error instanceof ApiError ? 'ClusterNotReady' : 'ClusterNotReachable', messageOf(error));
+  }
+  // A record that was written by hand may lack the id, without which a second record of one cluster goes unseen.
+  const record =
+    cluster.spec.id === undefined
+      ? await fleet.client.patch(Cluster, cluster.metadata, { spec: { id } })
+      : cluster;
+  if (id !== record.spec.id) {
+    return unready(
+      'ClusterReplaced',
+      `${cluster.spec.apiEndpoint} is no longer the cluster that joined; unjoin it and join again`,
+    );
+  }
+  const twin = earlierTwin(record, fleet.informer(Cluster).list());
+  return twin
+    ? unready(
+        'DuplicateCluster',
+        `This cluster is already the member ${twin.metadata.name}; unjoin one of them`,
+      )
+    : READY;
+}
+
+function unready(reason: string, message: string): Verdict {
+  return { status: 'False', reason, message };
+}
