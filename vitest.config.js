@@ -19,12 +19,24 @@ export default defineConfig({
       {
         test: {
           ...limits,
+          name: 'exclusive',
+          include: ['test/exclusive/*.test.ts'],
+          globalSetup: 'test/support/shared-sandbox.ts',
+          setupFiles: 'test/support/whole-fleet.ts',
+          fileParallelism: false,
+          // Before the others, whose Works each restart of the hub would have to go through.
+          sequence: { groupOrder: 1 },
+        },
+      },
+      {
+        test: {
+          ...limits,
           name: 'fleet',
           include: ['test/*.test.ts'],
           globalSetup: 'test/support/shared-sandbox.ts',
-          // They share one sandbox, and some stop parts of it.
-          fileParallelism: false,
-          sequence: { groupOrder: 1 },
+          // They mostly wait, so this is more than a small machine has cores.
+          maxWorkers: 4,
+          sequence: { groupOrder: 2 },
         },
       },
       { test: { ...limits, name: 'compat', include: ['test/compat/*.test.ts'], fileParallelism: false } },

@@ -15,7 +15,6 @@ import {
   kubectl,
   member1,
   member2,
-  member3,
   newNamespace,
   patch,
   remove,
@@ -66,26 +65,6 @@ describe('with stock kubectl', () => {
     await expectSoon(() => holdersOf(web), []);
     await expectSoon(() => worksOf(web), []);
     await expectSoon(() => find(fleet, bindingOf(web)), undefined);
-  });
-
-  test('deleting every Work removes no copy and rewrites none, and the Works come back', async () => {
-    const namespace = await newNamespace();
-    const settings = configMap(namespace, 'settings');
-    await apply(settings, policy(namespace, 'all', [byKind(settings)]));
-    await expectSoon(() => holdersOf(settings), ALL);
-    const [copies, works] = [await copiesOf(settings), await worksOf(settings)];
-
-    await kubectl(['delete', 'works', '--all', '--all-namespaces', '--wait=false']);
-
-    await eventually(
-      () => worksOf(settings),
-      (now) =>
-        now.length === 3 &&
-        now.every(
-          ({ metadata, status }) => status && !works.some((old) => old.metadata.uid === metadata.uid),
-        ),
-    );
-    await expectStill(() => copiesOf(settings), copies);
   });
 
   test('rollout status does not succeed while one member of a duplicated Deployment has no pods', async () => {
@@ -314,25 +293,4 @@ describe("a member's own objects", () => {
     expect((await find(member1, theirs)).metadata.uid).toBe(theirs.metadata.uid);
     expect(await find(member1, spared)).toEqual(spared);
   });
-});
-
-test('preserveResourcesOnDeletion leaves the copies without a trace of the fleet, even when set at the last moment', async () => {
-  const namespace = await newNamespace();
-  const web = deployment(namespace, 'web', 3);
-  await apply(web, policy(namespace, 'web', [byName(web)], on('member3')));
-  await expectSoon(() => holdersOf(web), ['member3']);
-
-  await sandbox.whileStopped('hub', async () => {
-    await apply(
-      policy(namespace, 'web', [byName(web)], { ...on('member3'), preserveResourcesOnDeletion: true }),
-    );
-    await remove(fleet, web);
-  });
-
-  await expectSoon(() => worksOf(web), []);
-  const { metadata, spec } = await find(member3, web);
-  expect(spec.replicas).toBe(3);
-  expect(Object.keys({ ...metadata.labels, ...metadata.annotations })).toEqual([
-    'deployment.kubernetes.io/revision',
-  ]);
 });

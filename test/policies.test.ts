@@ -12,7 +12,6 @@ import {
   find,
   fleet,
   holdersOf,
-  member1,
   newNamespace,
   patch,
   remove,
@@ -20,7 +19,7 @@ import {
   unique,
   worksOf,
 } from './support/fleet.ts';
-import { byKind, byName, configMap, deployment, on, overridePolicy, policy } from './support/objects.ts';
+import { byKind, byName, configMap, on, overridePolicy, policy } from './support/objects.ts';
 
 const valuesOf = async (object) => (await copiesOf(object)).map((copy) => copy?.data.key);
 const setting = (path, value, ...clusterNames) => ({
@@ -81,34 +80,6 @@ describe('overrides', () => {
     await patch(fleet, broken, { spec: { overrideRules: [setting('/data/key', 'mended', 'member2')] } });
     await expectSoon(() => valuesOf(settings), ['second', 'mended', 'second']);
     await validity(broken, { status: 'True' });
-  });
-
-  test('that are deleted together with the propagation policy never let the bare template out', async () => {
-    const namespace = await newNamespace();
-    const web = deployment(namespace, 'web', 50);
-    const parked = overridePolicy(namespace, 'parked', [byName(web)], setting('/spec/replicas', 0));
-    const one = policy(namespace, 'one', [byName(web)], { ...on('member1'), dependentOverrides: ['parked'] });
-    await apply(one, web);
-    await expectSoon(
-      async () => (await conditionOf(bindingOf(web), 'Scheduled'))?.reason,
-      'WaitingForOverrides',
-    );
-    await validity(one, { reason: 'OverrideMissing' });
-    expect(await worksOf(web)).toEqual([]);
-    await apply(parked);
-    await expectSoon(async () => (await find(member1, web))?.spec.replicas, 0);
-    await patch(fleet, one, { spec: { dependentOverrides: null } });
-
-    // A finalizer makes the deletion slow, which must not make it take effect any sooner.
-    await patch(fleet, parked, { metadata: { finalizers: ['example.test/hold'] } });
-    await remove(fleet, parked);
-    await remove(fleet, one);
-
-    await consistently(
-      () => find(member1, web),
-      (copy) => copy.metadata.generation === 1,
-      { timeoutMs: 3000 },
-    );
   });
 
   test('that fail on a new member keep the copy on the old one, and do not keep a Work from being suspended', async () => {

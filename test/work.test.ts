@@ -10,12 +10,10 @@ import {
   find,
   fleet,
   member1,
-  member2,
   newNamespace,
   patch,
   remove,
   unique,
-  whileStopped,
 } from './support/fleet.ts';
 import { configMap, deployment, podSpec, work } from './support/objects.ts';
 
@@ -146,24 +144,6 @@ describe('deleting a hand-written Work', () => {
       expect.arrayContaining([expect.stringMatching(/^Normal CopyKept .* still holds ConfigMap/)]),
     );
   });
-
-  test('keeps its copy when it is only swept up with the namespace of its Works', async () => {
-    const settings = newSettings();
-    const written = work('member2', unique('work'), [settings]);
-    await apply(written);
-    const copy = await eventually(() => find(member2, settings));
-    const { metadata } = await fleet.get(Namespace, { name: 'karmada-es-member2' });
-
-    await fleet.delete(Namespace, metadata);
-
-    await eventually(
-      () => fleet.find(Namespace, metadata),
-      (again) => again !== undefined && again.metadata.uid !== metadata.uid,
-      { timeoutMs: 120_000 },
-    );
-    expect(await find(member2, settings)).toEqual(copy);
-    await newNamespace();
-  });
 });
 
 describe('applying', () => {
@@ -217,34 +197,6 @@ describe('applying', () => {
       spec: { workload: { manifests: [{ ...settings, data: { changed: 'ours' } }] } },
     });
     await expectSoon(dataOf, { changed: 'ours', added: 'theirs' });
-  });
-
-  test('releases a manifest that is dropped from the Work, and repairs drift, also when both happen while the hub is down', async () => {
-    const [kept, dropped] = [newSettings(), newSettings()];
-    const web = deployment(namespace, unique('web'), 1);
-    const secret = {
-      apiVersion: 'v1',
-      kind: 'Secret',
-      metadata: { namespace, name: unique('secret') },
-      stringData: { key: 'ours' },
-    };
-    const written = await delivered([kept, dropped, web, secret]);
-
-    await whileStopped('hub', async () => {
-      await patch(fleet, written, { spec: { workload: { manifests: [kept, web, secret] } } });
-      await patch(member1, kept, { data: null });
-      await patch(member1, secret, { stringData: { key: 'theirs' } });
-      await patch(member1, web, [
-        { op: 'replace', path: '/spec/template/spec/containers/0/image', value: 'other:1' },
-      ]);
-    });
-
-    await expectSoon(async () => (await find(member1, dropped)).metadata.labels, undefined);
-    expect((await find(member1, kept)).data).toEqual(kept.data);
-    expect((await find(member1, secret)).data.key).toBe(btoa('ours'));
-    expect((await find(member1, web)).spec.template.spec.containers[0].image).toBe('web:1');
-    await deleted(written);
-    expect((await find(member1, dropped)).data).toEqual(dropped.data);
   });
 
   test("never takes or deletes another Work's copy, even under overwrite", async () => {

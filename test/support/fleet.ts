@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
 import { expect, inject } from 'vitest';
-import { Work } from '../../src/api/index.ts';
+import { Cluster, Work } from '../../src/api/index.ts';
 import { Client, Event, loadConfig, Namespace, stringifyJson, typeMeta } from '../../src/kube/index.ts';
 import { consistently, eventually } from '../../src/testing/index.ts';
 import { fleetkeelIn, run, succeeds } from './cli.ts';
@@ -113,4 +113,18 @@ export async function whileStopped(name, during) {
   } finally {
     await succeeds(fleetkeel(['sandbox', 'start', name]));
   }
+}
+
+/** Waits until the fleet has its three members and no other, each Ready and without a taint. */
+export function untilFleetIsWhole() {
+  const stateOf = ({ metadata, spec, status }) => ({
+    name: metadata.name,
+    ready: status?.conditions?.find(({ type }) => type === 'Ready')?.status,
+    taints: spec.taints ?? [],
+  });
+  return eventually(
+    async () => (await fleet.list(Cluster)).items.map(stateOf),
+    (states) => expect(states).toEqual(members.map(({ name }) => ({ name, ready: 'True', taints: [] }))),
+    { timeoutMs: 60_000 },
+  );
 }

@@ -1,10 +1,9 @@
 import { expect, test } from 'vitest';
-import { Cluster, ResourceBinding } from '../src/api/index.ts';
-import { ConfigMap } from '../src/kube/index.ts';
-import { consistently, eventually } from '../src/testing/index.ts';
-
-import { succeeds } from './support/cli.ts';
-import * as sandbox from './support/fleet.ts';
+import { Cluster, ResourceBinding } from '../../src/api/index.ts';
+import { ConfigMap } from '../../src/kube/index.ts';
+import { consistently, eventually } from '../../src/testing/index.ts';
+import { succeeds } from '../support/cli.ts';
+import * as sandbox from '../support/fleet.ts';
 import {
   apply,
   bindingOf,
@@ -24,8 +23,8 @@ import {
   remove,
   whileStopped,
   worksOf,
-} from './support/fleet.ts';
-import { byKind, configMap, policy } from './support/objects.ts';
+} from '../support/fleet.ts';
+import { byKind, configMap, deployment, policy, work } from '../support/objects.ts';
 
 const ALL = ['member1', 'member2', 'member3'];
 const countOn = async (member, namespace) =>
@@ -89,6 +88,38 @@ test('what is deleted or edited while the hub is down is caught up with, and a t
   const { uid } = (await find(fleet, putBack)).metadata;
   await expectSoon(async () => (await find(fleet, bindingOf(putBack)))?.spec.resource.uid, uid);
   expect(await copiesOf(putBack)).toEqual(copies);
+});
+
+test('a manifest that is dropped from a Work is released, and drift repaired, also when both happen while the hub is down', async () => {
+  const namespace = await newNamespace();
+  const [kept, dropped] = ['kept', 'dropped'].map((name) => configMap(namespace, name));
+  const web = deployment(namespace, 'web', 1);
+  const secret = {
+    apiVersion: 'v1',
+    kind: 'Secret',
+    metadata: { namespace, name: 'secret' },
+    stringData: { key: 'ours' },
+  };
+  const written = work('member1', namespace, [kept, dropped, web, secret]);
+  await apply(written);
+  await expectSoon(async () => (await conditionOf(written, 'Applied'))?.status, 'True');
+
+  await whileStopped('hub', async () => {
+    await patch(fleet, written, { spec: { workload: { manifests: [kept, web, secret] } } });
+    await patch(member1, kept, { data: null });
+    await patch(member1, secret, { stringData: { key: 'theirs' } });
+    await patch(member1, web, [
+      { op: 'replace', path: '/spec/template/spec/containers/0/image', value: 'other:1' },
+    ]);
+  });
+
+  await expectSoon(async () => (await find(member1, dropped)).metadata.labels, undefined);
+  expect((await find(member1, kept)).data).toEqual(kept.data);
+  expect((await find(member1, secret)).data.key).toBe(btoa('ours'));
+  expect((await find(member1, web)).spec.template.spec.containers[0].image).toBe('web:1');
+  await remove(fleet, written);
+  await expectSoon(() => find(fleet, written), undefined);
+  expect((await find(member1, dropped)).data).toEqual(dropped.data);
 });
 
 test('a member that hangs delays no other, loses nothing, and catches up when it answers again', async () => {

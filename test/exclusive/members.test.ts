@@ -1,11 +1,11 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { Cluster, Work } from '../src/api/index.ts';
-import { Client, ClusterRoleBinding, loadConfig, Namespace, Secret } from '../src/kube/index.ts';
-import { formatKubeconfig } from '../src/kube/write-kubeconfig.ts';
-import { eventually } from '../src/testing/index.ts';
-import { succeeds } from './support/cli.ts';
+import { Cluster, Work } from '../../src/api/index.ts';
+import { Client, ClusterRoleBinding, loadConfig, Namespace, Secret } from '../../src/kube/index.ts';
+import { formatKubeconfig } from '../../src/kube/write-kubeconfig.ts';
+import { eventually } from '../../src/testing/index.ts';
+import { succeeds } from '../support/cli.ts';
 import {
   apply,
   conditionOf,
@@ -22,8 +22,8 @@ import {
   patch,
   remove,
   statusJson,
-} from './support/fleet.ts';
-import { byKind, byName, configMap, deployment, on, policy, work } from './support/objects.ts';
+} from '../support/fleet.ts';
+import { byKind, byName, configMap, deployment, on, policy, work } from '../support/objects.ts';
 
 // The management API is an ordinary cluster, so it serves here as one that exists already.
 const joinAs = (name, context) =>
