@@ -105,7 +105,7 @@ describe('custom kinds', () => {
     await apply(policy(namespace, 'widgets', [byKind(widget)], on('member1')));
     await untilServed(fleet, await fleet.create(definition));
     await apply(widget);
-    await expectSoon(async () => (await conditionOf(bindingOf(widget), 'FullyApplied'))?.status, 'False');
+    await expectSoon(async () => (await conditionOf(bindingOf(widget), 'Scheduled'))?.reason, 'NoClusterFit');
 
     await apply(policy(undefined, namespace, [byName(definition)], on('member1')));
 
@@ -233,7 +233,7 @@ test('what Kubernetes, Helm and Fleetkeel keep for themselves is never dispatche
     const bindings = lists.flatMap(({ items }) => items);
     return bindings
       .filter(
-        ({ metadata }) => metadata.annotations['clusterpropagationpolicy.karmada.io/name'] === namespace,
+        ({ metadata }) => metadata.annotations?.['clusterpropagationpolicy.karmada.io/name'] === namespace,
       )
       .map(({ metadata }) => metadata.name);
   };
@@ -242,16 +242,20 @@ test('what Kubernetes, Helm and Fleetkeel keep for themselves is never dispatche
 
 describe('the fleet API refuses', () => {
   const selectors = [byKind(ConfigMap)];
-  const divided = (replicaScheduling) => ({ placement: { replicaScheduling } });
 
   test.each([
-    ['activationPreference', { activationPreference: 'Lazy' }],
-    ['propagateDeps', { propagateDeps: true }],
-    ['failover', { failover: { cluster: {} } }],
-
-    ['spreadConstraints', { placement: { spreadConstraints: [{ maxGroups: 1 }] } }],
-    ['Aggregated', divided({ replicaDivisionPreference: 'Aggregated' })],
-    ['dynamicWeight', divided({ weightPreference: { dynamicWeight: 'AvailableReplicas' } })],
+    ['association', { association: true }],
+    ['schedulePriority', { schedulePriority: { priorityClassName: 'high' } }],
+    ['statePreservation', { failover: { cluster: { statePreservation: { rules: [] } } } }],
+    ['workloadAffinity', { placement: { workloadAffinity: {} } }],
+    [
+      'overflowAffinities',
+      {
+        placement: {
+          clusterAffinities: [{ affinityName: 'a', overflowAffinities: [{ affinityName: 'b' }] }],
+        },
+      },
+    ],
   ])('%s by name', async (field, spec) => {
     await expect(
       fleet.create(policy('default', 'refused', selectors, spec), { dryRun: true }),
@@ -262,7 +266,7 @@ describe('the fleet API refuses', () => {
     const spec = {
       priority: 0,
       preemption: 'Never',
-      propagateDeps: false,
+      association: false,
       schedulerName: 'default-scheduler',
       placement: { clusterTolerations: [] },
     };

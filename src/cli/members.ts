@@ -1,7 +1,10 @@
 import { Cluster } from '../api/cluster/cluster.ts';
+import { executionNamespace } from '../delivery/names.ts';
 import { summariseMember } from '../inspect/members.ts';
 import { poll } from '../kube/clock.ts';
+import { Namespace } from '../kube/kinds.ts';
 import { loadConfig } from '../kube/kubeconfig.ts';
+import { isBeingDeleted } from '../kube/object.ts';
 import { join } from '../members/join.ts';
 import { unjoin } from '../members/unjoin.ts';
 import { Apis } from './apis.ts';
@@ -22,9 +25,14 @@ export async function joinCommand(
   say(`Waiting for the hub to reach ${name}`);
   const read = async (): Promise<ReturnType<typeof summariseMember>> =>
     summariseMember(await fleet.get(Cluster, { name }));
-  await poll(async () => read().then(({ ready, version }) => ready && version !== undefined), {
-    timeoutMs: READY_LIMIT_MS,
-  });
+  const isUsable = async (): Promise<boolean> => {
+    const [{ ready, version }, namespace] = await Promise.all([
+      read(),
+      fleet.find(Namespace, { name: executionNamespace(name) }),
+    ]);
+    return ready && version !== undefined && namespace !== undefined && !isBeingDeleted(namespace);
+  };
+  await poll(isUsable, { timeoutMs: READY_LIMIT_MS });
   const member = await read();
   if (!member.ready) {
     throw new Error(

@@ -16,4 +16,6 @@ export interface Executor {
   isNamespaceTerminating(): Promise<boolean>;
   /** Has a Namespace's Work looked at again. One that the member had of its own bears no mark, so no watch sees it go. */
   recheckNamespace(name: string): void;
+  /** Whether a Namespace has a Work for this member that has yet to be carried out. */
+  isNamespaceComing(name: string): boolean;
 }

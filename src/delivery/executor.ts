@@ -41,6 +41,10 @@ export function startExecutor(
     isNamespaceTerminating: async () =>
       isBeingDeleted(await fleet.client.get(Namespace, { name: namespace })),
     recheckNamespace: (name) => controller.enqueue(workNameFor(member.name, { ...Namespace, name }), 'new'),
+    isNamespaceComing(name) {
+      const work = works.get(workNameFor(member.name, { ...Namespace, name }));
+      return work !== undefined && !work.status && !isBeingDeleted(work);
+    },
   };
 
   const controller = startController(member.scope, {

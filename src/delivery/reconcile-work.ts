@@ -86,8 +86,8 @@ async function applyManifests(
         ended ?? manifestStatusOf(await applier.apply(manifest, work, { firstTry }), ordinal, plural),
       );
     } catch (error) {
-      const { kind, name } = (isNotFound(error) && error.status.details) || {};
-      if (kind === 'namespaces' && name) executor.recheckNamespace(name);
+      const namespace = missingNamespace(error);
+      if (namespace) executor.recheckNamespace(namespace);
       failures.push({ error, message: redact(messageOf(error), entry) });
     }
   }
@@ -106,16 +106,25 @@ async function locate(
   return { manifest: { ...manifest, metadata: { ...manifest.metadata, namespace } }, plural };
 }
 
-function fail(work: Work, { events }: Executor, context: ReconcileContext<Work>, failures: Failure[]): never {
+function fail(work: Work, executor: Executor, context: ReconcileContext<Work>, failures: Failure[]): never {
   // Our own shutdown is no failure of the Work's.
   context.signal.throwIfAborted();
   const messages = failures.map(({ message }) => message);
-  const isEarly = context.failures < QUIET_RETRIES && failures.every(({ error }) => isPassing(error));
-  if (!isEarly) reportApplied(work, context.status, events, messages);
+  const isEarly = failures.every(
+    ({ error }) =>
+      (context.failures < QUIET_RETRIES && isPassing(error)) ||
+      executor.isNamespaceComing(missingNamespace(error) ?? ''),
+  );
+  if (!isEarly) reportApplied(work, context.status, executor.events, messages);
   const terminal = failures.map(({ error }) => error).filter((error) => error instanceof TerminalError);
   if (!terminal[0] || terminal.length < failures.length) throw new Error(messages.join('; '));
   if (terminal.some(({ reason }) => reason === REFUSED)) context.requeueAfter(REFUSAL_LASTS_MS);
   throw new TerminalError(terminal[0].reason, messages.join('; '));
+}
+
+function missingNamespace(error: unknown): string | undefined {
+  const { kind, name } = (isNotFound(error) && error.status.details) || {};
+  return kind === 'namespaces' ? name : undefined;
 }
 
 function isPassing(error: unknown): boolean {

@@ -89,10 +89,14 @@ export function decide(situation: Situation): Decision {
   return { ...known, policy, targets: placed.targets, placed, problem: placed.problem };
 }
 
-/** The last placement as the Works show it, for when its binding is lost. */
+/** The last placement as the Works show it, for when its binding is lost or a deleted template is put back. */
 function targetsOfWorks({ works }: Situation, traits: Traits): Target[] {
   return works
-    .filter((work) => !isBeingDeleted(work) && !work.metadata.annotations?.[ANNOTATIONS.dependency])
+    .filter(
+      (work) =>
+        !isBeingDeleted(work) || work.metadata.annotations?.[ANNOTATIONS.removal] === 'TemplateDeleted',
+    )
+    .filter((work) => !work.metadata.annotations?.[ANNOTATIONS.dependency])
     .map((work) => {
       const manifest = manifestOf(work);
       return {

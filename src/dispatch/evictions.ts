@@ -80,19 +80,19 @@ function conditionFor(
   isReplaced: boolean,
   now: number,
 ): NewCondition | undefined {
-  if (placed?.stuck.length) {
-    const causes = listOf(placed.stuck.map(({ message }) => message));
-    if (placed.pinned) {
-      return notYet('JobStays', `${causes}, but a Job that has finished or was divided does not move`);
-    }
-    return notYet('NowhereToGo', `${causes}, but no other member can take its place, so the copy stays`);
-  }
   const moving = tasks.filter(({ suppressDeletion }) => !suppressDeletion);
   const overdue = moving.filter((task) => deadlineOf(task) <= now);
   const release = "set suppressDeletion to false in the binding's gracefulEvictionTasks";
   if (overdue.length > 0 && !isReplaced) {
     const message = `The grace period is over and the replacement is not healthy, so the copy on ${namesOf(overdue)} stays`;
     return notYet('GracePeriodExpired', `${message}. To remove it all the same, ${release}`);
+  }
+  if (placed?.stuck.length) {
+    const causes = listOf(placed.stuck.map(({ message }) => message));
+    if (placed.pinned) {
+      return notYet('JobStays', `${causes}, but a Job that has finished or was divided does not move`);
+    }
+    return notYet('NowhereToGo', `${causes}, but no other member can take its place, so the copy stays`);
   }
   if (moving.length > 0) {
     const isDirect = moving.every(({ purgeMode }) => purgeMode === 'Directly');

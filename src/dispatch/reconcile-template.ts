@@ -10,6 +10,7 @@ import { aggregatorFor } from './status/template-status.ts';
 import { removeIfGone, restoreWorks, writeWorks } from './works.ts';
 
 const UNWATCHED_RECHECK_MS = 60_000;
+const STATUS_WRITE_MS = 1000;
 // A timer cannot wait for weeks, and a toleration or a time to live may be that long.
 const LONGEST_WAIT_MS = 3_600_000;
 
@@ -45,7 +46,6 @@ export async function reconcileTemplate(
     await bindings.updateStatus(binding, (status) =>
       draftBindingStatus(binding, plan, situation, status, fleet.events),
     );
-    await reportOnTemplate(plan, dispatcher);
   } else if (situation.binding) await bindings.delete(situation.binding);
 
   const expiry = expiryOf(plan.template, plan.reports);
@@ -54,9 +54,17 @@ export async function reconcileTemplate(
     await fleet.client.delete(plan.template, plan.template.metadata, {
       preconditions: { uid, resourceVersion },
     });
-  } else if (Math.min(expiry, plan.recheckAt) < Infinity) {
-    requeueAfter(Math.min(expiry - clock.now(), plan.recheckAt - clock.now(), LONGEST_WAIT_MS));
+    return;
   }
+  const status = binding && (await reportOnTemplate(plan, dispatcher));
+  // Our own status write does not bring a template back here, and an ending is stored before it is acted on.
+  const endsNow = expiry === Infinity && expiryOf({ ...plan.template, status }, plan.reports) < Infinity;
+  const wait = Math.min(
+    expiry - clock.now(),
+    plan.recheckAt - clock.now(),
+    endsNow ? STATUS_WRITE_MS : Infinity,
+  );
+  if (wait < Infinity) requeueAfter(Math.min(wait, LONGEST_WAIT_MS));
 }
 
 /** A terminating namespace loses its policies and its templates in any order, and none of that is a placement. */
@@ -73,16 +81,20 @@ async function awaitDeletion(identity: string, template: KubeObject, dispatcher:
   }
 }
 
+/** Gives the status that the template is to have. */
 async function reportOnTemplate(
   { template, traits, reports, problem }: Plan,
   { sources, clock }: Dispatcher,
-): Promise<void> {
+): Promise<unknown> {
   const aggregate = aggregatorFor(template, traits);
   // Writing its status would look like the change that it waits for.
-  if (!aggregate || problem?.reason === 'WaitingForTemplateChange') return;
-  await sources.updateStatus(template, (status) =>
+  if (!aggregate || problem?.reason === 'WaitingForTemplateChange') return undefined;
+  let drafted: unknown;
+  await sources.updateStatus(template, (status) => {
     status.assign(
       aggregate({ template, traits, reports, problem, before: status.value, now: timestamp(clock.now()) }),
-    ),
-  );
+    );
+    drafted = status.value;
+  });
+  return drafted;
 }

@@ -79,3 +79,27 @@ export function widgetDefinition(group, versions = ['v1']) {
     },
   };
 }
+
+/** A StatefulSet, a DaemonSet or a ReplicaSet. */
+export function workload(kind, namespace, name, spec = {}) {
+  return { ...deployment(namespace, name, undefined, spec), kind };
+}
+
+/** A workload with these fields set in its pods. */
+export function withPod(object, fields) {
+  const { template } = object.spec;
+  return {
+    ...object,
+    spec: { ...object.spec, template: { ...template, spec: { ...template.spec, ...fields } } },
+  };
+}
+
+export function job(namespace, name, spec = {}, image = 'web:1') {
+  const template = { spec: { ...podSpec(image), restartPolicy: 'Never' } };
+  return { apiVersion: 'batch/v1', kind: 'Job', metadata: { namespace, name }, spec: { template, ...spec } };
+}
+
+export function claim(namespace, name) {
+  const spec = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
+  return { apiVersion: 'v1', kind: 'PersistentVolumeClaim', metadata: { namespace, name }, spec };
+}

@@ -82,7 +82,7 @@ const anyRequests = requests(fc.oneof(fc.constant({}), fc.constant({}), division
 const noSpread = fc.constant([]);
 
 const check = (arbitrary, property) =>
-  fc.assert(fc.property(arbitrary, property), { seed: 20_261_225, numRuns: Number(process.env.RUNS ?? 500) });
+  fc.assert(fc.property(arbitrary, property), { seed: 20_261_225, numRuns: 1000 });
 
 /** The request that follows a schedule, when its replicas have taken their room. */
 function after(first, { targets, affinityName }, fields) {
