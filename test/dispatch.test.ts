@@ -82,15 +82,10 @@ describe('with stock kubectl', () => {
 
     await expectSoon(async () => (await conditionOf(web, 'Progressing'))?.message, 'Waiting for member2');
     expect((await find(fleet, web)).status.availableReplicas).toBe(2);
-    const rollout = await sandbox.tryKubectl([
-      '-n',
-      namespace,
-      'rollout',
-      'status',
-      'deployment/web',
-      '--timeout=2s',
-    ]);
-    expect(rollout).toMatchObject({ status: 1, stderr: expect.stringContaining('timed out') });
+    await expectStill(
+      () => kubectl(['-n', namespace, 'rollout', 'status', 'deployment/web', '--watch=false']),
+      expect.stringMatching(/^Waiting for deployment /),
+    );
     await remove(fleet, web);
   });
 

@@ -242,7 +242,9 @@ test('a restart at rest writes nothing to any API but leases', async () => {
     timeoutMs: 90_000,
   });
 
-  process.kill((await processes()).find(({ name }) => name === 'hub').pid, 'SIGKILL');
+  const hub = async () => (await processes()).find(({ name }) => name === 'hub');
+  process.kill((await hub()).pid, 'SIGKILL');
+  await expectSoon(hub, undefined);
   await succeeds(fleetkeel(['up']));
 
   await expectNoneSince(atRest, 5000);

@@ -13,6 +13,8 @@ const names = (resources) =>
 describe('discovery', () => {
   it('learns everything in two requests, with the preferred version first', async () => {
     const { group } = await defineWidget(connect());
+    // The server adds a new kind to its aggregated document in the background, one version at a time.
+    await eventually(async () => inGroups(await connect().discovery.all(), new RegExp(group)).length === 2);
     let requests = 0;
     const client = connect(undefined, { onResponse: () => requests++ });
     const served = await client.discovery.all();

@@ -5,6 +5,7 @@ import { describe, expect, it } from 'vitest';
 import { cluster, connect, failureOf } from '../../test/support/kube-cluster.ts';
 import { answer, listen, mockServer } from '../../test/support/kube-servers.ts';
 import { consistently, eventually, ManualClock } from '../testing/index.ts';
+import { freePort } from '../testing/ports.ts';
 import { Client, ConfigError, ConfigMap } from './index.ts';
 
 const read = { path: '/thing' };
@@ -152,9 +153,7 @@ describe.each(protocols)('deadlines and aborts on %s', (_protocol, options) => {
 
 describe('errors are one line', () => {
   it('for a server that cannot be reached', async () => {
-    const closed = createServer();
-    const { port } = await listen(closed);
-    closed.close();
+    const port = await freePort();
     const server = `https://127.0.0.1:${port}`;
     expect(await failureOf(connect({ name: 'gone', server }).list(ConfigMap))).toMatchObject({
       code: 'ECONNREFUSED',

@@ -86,15 +86,24 @@ describe('triggers', () => {
     expect(() => ownedBy({ ...Widget, metadata: { name: 'a' } })).toThrow('Widget a has no uid');
   });
 
-  test('a watched object reconciles what it pointed to and what it points to now', async () => {
-    const { start, expectRuns, createWidget, informerOf, configMap, at } = await setUp();
-    for (const name of ['a', 'b', 'c']) await createWidget(name);
-    await admin.create(configMap('pointer', { to: 'c' }));
-    start().watches(informerOf(ConfigMap), ({ data }) => [at(data.to)]);
-    await eventually(() => informerOf(ConfigMap).hasSynced && informerOf(Widget).hasSynced);
-    await admin.patch(ConfigMap, at('pointer'), { data: { to: 'b' } });
-    await expectRuns('a', 'b', 'c', 'c', 'b');
-  });
+  test.each([
+    ['first', ConfigMap, /widgets/, ['c', 'a', 'b']],
+    ['last', Widget, /configmaps/, ['a', 'b', 'c']],
+  ])(
+    'a watched object that is listed %s reconciles what it pointed to and what it points to now',
+    async (_when, early, late, atStart) => {
+      const { start, expectRuns, createWidget, informerOf, configMap, at, relay } = await setUp();
+      for (const name of ['a', 'b', 'c']) await createWidget(name);
+      await admin.create(configMap('pointer', { to: 'c' }));
+      const list = relay.hold(late);
+      start().watches(informerOf(ConfigMap), ({ data }) => [at(data.to)]);
+      await informerOf(early).synced;
+      list.release();
+      await expectRuns(...atStart);
+      await admin.patch(ConfigMap, at('pointer'), { data: { to: 'b' } });
+      await expectRuns(...atStart, 'c', 'b');
+    },
+  );
 
   test('nothing is reconciled until the watched caches have synced too', async () => {
     const { start, expectRuns, runs, createWidget, informerOf, relay } = await setUp();

@@ -2,16 +2,23 @@ import { expect, onTestFinished, test } from 'vitest';
 import { admin, newNamespace } from '../../test/support/runtime-cluster.ts';
 import { startRelay } from '../../test/support/runtime-relay.ts';
 import { openScope } from '../../test/support/runtime-scopes.ts';
-import { Client, Lease } from '../kube/index.ts';
+import { Client, Lease, systemClock } from '../kube/index.ts';
 import { eventually, ManualClock } from '../testing/index.ts';
 import { Election } from './leader-election.ts';
+
+// The client's retries take real time. Its deadlines must not, or a slow machine would fail a resignation.
+const withoutDeadlines = {
+  now: () => systemClock.now(),
+  after: (milliseconds, ...rest) =>
+    milliseconds > 1000 ? () => {} : systemClock.after(milliseconds, ...rest),
+};
 
 /** Each candidate has its own clock, as each machine does, so a test decides who gets to act. */
 async function setUp() {
   const lease = (await newNamespace()).at('leader');
   async function candidate(identity, now = Date.now()) {
     const relay = await startRelay();
-    const client = new Client(relay.config);
+    const client = new Client(relay.config, { clock: withoutDeadlines });
     const clock = new ManualClock(now);
     const { scope, logs } = openScope();
     // A try begins with a read, and has ended when the candidate next sets a timer.

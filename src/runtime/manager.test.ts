@@ -17,6 +17,8 @@ function widgetController(namespace, reconcile, options = {}) {
   };
 }
 
+// A manual clock that is never moved keeps renewals, the grace period and the limit on resigning out of a test.
+
 describe('failing to start', () => {
   const unreachable = async () => ({ name: 'nowhere', server: `https://127.0.0.1:${await freePort()}` });
 
@@ -63,7 +65,7 @@ describe('failing to start', () => {
   test('a task that throws stops the others, gives up the Lease, and is what the manager throws', async () => {
     const leaderElection = (await newNamespace()).at('leader');
     let other;
-    const { ended } = startManager({ config, leaderElection }, (scope) => {
+    const { ended } = startManager({ config, leaderElection, clock: new ManualClock() }, (scope) => {
       other = scope.child();
       scope.child().spawn(() => Promise.reject(new Error('fatal')));
     });
@@ -86,7 +88,10 @@ describe('stopping', () => {
       cluster.events.normal(widget, 'Finished', 'Just in time');
       status.assign({ note: 'finished' });
     });
-    const manager = startManager({ config: relay.config, leaderElection: at('leader') }, start);
+    const manager = startManager(
+      { config: relay.config, leaderElection: at('leader'), clock: new ManualClock() },
+      start,
+    );
     await started.opened;
     await manager.stop();
     expect(await statusOf('a')).toEqual({ note: 'finished' });
@@ -119,7 +124,7 @@ describe('stopping', () => {
       const relay = await startRelay();
       const done = new Set();
       const manager = startManager(
-        { config: relay.config, leaderElection: at('leader') },
+        { config: relay.config, leaderElection: at('leader'), clock: new ManualClock() },
         (scope, cluster) => {
           const owned = cluster.informer(ConfigMap, { namespace });
           async function reconcile(widget, { status }) {
@@ -156,7 +161,8 @@ test('a leader that is cut off stops with its client closed, stands again, and s
   await eventually(() => terms.length);
   const mend = relay.answer(/leases/, 500, {});
   await clock.advance(10_000);
-  await eventually(() => terms[0].scope.signal.aborted);
+  // A renewal that ends only now sets one last timer, which is due already.
+  await eventually(() => clock.advance(0).then(() => terms[0].scope.signal.aborted));
   await expect(terms[0].client.list(ConfigMap)).rejects.toThrow('was closed');
   expect(logs.map(({ msg }) => msg)).toContain('Lost the Lease; stopping all controllers');
   mend();

@@ -36,6 +36,7 @@ test('a cluster joins under an account of its own, gets its workloads, and keeps
   await apply(settings, policy(namespace, 'edge', [byKind(settings)], on('edge')));
 
   expect(await succeeds(joinAs('edge', 'management'))).toBe('edge joined the fleet\n');
+  await eventually(() => fleet.find(Namespace, { name: 'karmada-es-edge' }));
   await apply(work('edge', 'by-hand', [byHand]));
   const copies = await eventually(
     () => Promise.all([find(management, settings), find(management, byHand)]),
@@ -59,7 +60,11 @@ test('a cluster joins under an account of its own, gets its workloads, and keeps
   expect(await memberNames()).not.toContain('edge');
   expect((await fleet.list(Work, { namespace: 'karmada-es-edge' })).items).toEqual([]);
   await expectStill(() => Promise.all([find(management, settings), find(management, byHand)]), copies);
-  await expect(asHub.list(Secret)).rejects.toThrow(/forbidden|expired/);
+  // The API server authorises from a cache.
+  await expectSoon(
+    () => asHub.list(Secret).catch(({ message }) => message),
+    expect.stringMatching(/forbidden|expired/),
+  );
   await expectSoon(() => fleet.find(Secret, { namespace: 'karmada-cluster', name: 'edge' }), undefined);
 
   await succeeds(joinAs('edge', 'management'));
@@ -74,7 +79,11 @@ test('a cluster joins under an account of its own, gets its workloads, and keeps
 });
 
 test('the Cluster shows readiness, version, served APIs, nodes and free resources', async () => {
-  const { status } = await fleet.get(Cluster, { name: 'member1' });
+  // A member may be Ready before its nodes have been counted.
+  const { status } = await eventually(
+    () => fleet.get(Cluster, { name: 'member1' }),
+    (cluster) => cluster.status.nodeSummary?.readyNum === 2,
+  );
   expect(status).toMatchObject({
     conditions: [{ type: 'Ready', status: 'True', reason: 'ClusterReady' }],
     kubernetesVersion: (await member1.request({ path: '/version' })).gitVersion,

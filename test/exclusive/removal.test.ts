@@ -68,6 +68,9 @@ test('preserveResourcesOnDeletion leaves the copies without a trace of the fleet
   const web = deployment(namespace, 'web', 3);
   await apply(web, policy(namespace, 'web', [byName(web)], on('member3')));
   await expectSoon(() => holdersOf(web), ['member3']);
+  await eventually(
+    async () => (await find(member3, web)).metadata.annotations['deployment.kubernetes.io/revision'],
+  );
 
   await whileStopped('hub', async () => {
     await apply(
@@ -113,7 +116,11 @@ test('a deleted Work is made again even with no policy, so that its copy still g
 
   await whileStopped('hub', async () => {
     for (const object of [one, first, second, gone]) await remove(fleet, object);
-    expect((await fleetkeel(['status'])).stderr).toContain('warning: No hub is running');
+    // A hub that could not give up its Lease in time counts as running until that expires.
+    await expectSoon(
+      async () => (await fleetkeel(['status'])).stderr,
+      expect.stringContaining('warning: No hub is running'),
+    );
   });
 
   await expectSoon(() => holdersOf(gone), []);

@@ -1,7 +1,9 @@
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { Cluster, ResourceBinding } from '../../src/api/index.ts';
 import { ConfigMap } from '../../src/kube/index.ts';
-import { consistently, eventually } from '../../src/testing/index.ts';
+import { eventually } from '../../src/testing/index.ts';
 import { succeeds } from '../support/cli.ts';
 import * as sandbox from '../support/fleet.ts';
 import {
@@ -31,6 +33,13 @@ const countOn = async (member, namespace) =>
   (await member.list(ConfigMap, { namespace, labels: { matchLabels: { 'karmada.io/managed': 'true' } } }))
     .items.length;
 const readiness = async (name) => (await conditionOf({ ...Cluster, metadata: { name } }, 'Ready')).status;
+
+async function hubMetrics() {
+  const read = (name) => readFile(join(sandbox.home, name), 'utf8');
+  const { ports } = JSON.parse(await read('sandbox.json'));
+  const headers = { authorization: `Bearer ${await read('metrics-token')}` };
+  return (await fetch(`http://127.0.0.1:${ports.hub}/metrics`, { headers })).text();
+}
 
 test('after kill -9 in the middle of a burst, a restart completes it', async () => {
   const namespace = await newNamespace();
@@ -138,7 +147,12 @@ test('a member that hangs delays no other, loses nothing, and catches up when it
       () => Promise.all([member1, sandbox.member3].map((member) => countOn(member, namespace))),
       [33, 33],
     );
-    await expectSoon(() => readiness('member2'), 'False');
+    // Two probes must time out, which takes up to 22 s by design.
+    await eventually(
+      () => readiness('member2'),
+      (ready) => ready === 'False',
+      { timeoutMs: 60_000 },
+    );
     await Promise.all([remove(fleet, goes), remove(fleet, putBack)]);
     await expectSoon(
       async () => (await worksOf(putBack)).map(({ metadata }) => metadata.namespace),
@@ -176,6 +190,7 @@ test('a member that hangs delays no other, loses nothing, and catches up when it
       expect.stringMatching(/^Normal ClusterReady/),
     ]),
   );
+  await sandbox.untilFleetIsWhole();
 });
 
 test('the hub outlives an outage of the fleet API, and removes nothing because of it', async () => {
@@ -191,12 +206,10 @@ test('the hub outlives an outage of the fleet API, and removes nothing because o
     expect(status.stderr).toMatch(
       /^Using the sandbox.*\nerror: Cannot reach fleet at https:.*"fleetkeel up" resumes it\n$/,
     );
-    // Long enough for the hub to lose its Lease.
-    await consistently(
-      () => copiesOf(settings),
-      (now) => expect(now).toEqual(copies),
-      { timeoutMs: 10_000, intervalMs: 500 },
-    );
+    await eventually(async () => /^fleetkeel_leader 0$/m.test(await hubMetrics()), Boolean, {
+      intervalMs: 200,
+    });
+    expect(await copiesOf(settings)).toEqual(copies);
   });
 
   await expectStill(() => copiesOf(settings), copies);

@@ -20,11 +20,17 @@ export const Widget = defineKind({
   }),
 });
 
+/** A new kind's first watches are told to retry until its cache has filled, which on a manual clock they never would. */
+async function installWidget() {
+  await installKinds(admin, [Widget]);
+  for await (const { type } of admin.watch(Widget)) if (type === 'alive') break;
+}
+
 let installed;
 
 /** A new namespace, and short ways to act on the Widgets and ConfigMaps in it. */
 export async function newNamespace() {
-  await (installed ??= installKinds(admin, [Widget]));
+  await (installed ??= installWidget());
   const namespace = `runtime-${randomBytes(4).toString('hex')}`;
   await admin.create({ ...typeMeta(Namespace), metadata: { name: namespace } });
   const at = (name) => ({ name, namespace });
