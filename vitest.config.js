@@ -12,7 +12,9 @@ export default defineConfig({
           name: 'library',
           include: ['src/**/*.test.ts', 'examples/**/*.test.ts'],
           globalSetup: 'test/support/shared-control-plane.ts',
-          maxWorkers: 2,
+          maxWorkers: 3,
+          // Loading the modules again for each file takes a third of the time, and none of them holds state.
+          isolate: false,
           sequence: { groupOrder: 0 },
         },
       },
@@ -37,6 +39,17 @@ export default defineConfig({
           // They mostly wait, so this is more than a small machine has cores.
           maxWorkers: 4,
           sequence: { groupOrder: 2 },
+        },
+      },
+      {
+        test: {
+          ...limits,
+          name: 'sandbox',
+          include: ['test/sandbox/*.test.ts'],
+          globalSetup: 'test/support/shared-sandbox.ts',
+          // Starting a sandbox takes every core, which would starve any test beside it.
+          fileParallelism: false,
+          sequence: { groupOrder: 3 },
         },
       },
       { test: { ...limits, name: 'compat', include: ['test/compat/*.test.ts'], fileParallelism: false } },

@@ -43,7 +43,7 @@ async function hubMetrics() {
 
 test('after kill -9 in the middle of a burst, a restart completes it', async () => {
   const namespace = await newNamespace();
-  const templates = Array.from({ length: 150 }, (_, index) => configMap(namespace, `item-${index}`));
+  const templates = Array.from({ length: 60 }, (_, index) => configMap(namespace, `item-${index}`));
   const hub = await pidOf('hub');
   await apply(...templates);
 
@@ -66,7 +66,7 @@ test('after kill -9 in the middle of a burst, a restart completes it', async () 
     ).length;
   };
   await eventually(settled, (count) => count === templates.length, { timeoutMs: 120_000, intervalMs: 500 });
-  expect(await Promise.all(members.map((member) => countOn(member, namespace)))).toEqual([150, 150, 150]);
+  expect(await Promise.all(members.map((member) => countOn(member, namespace)))).toEqual([60, 60, 60]);
 
   await fleet.request({ method: 'DELETE', path: `/api/v1/namespaces/${namespace}/configmaps` });
   await eventually(

@@ -6,15 +6,15 @@ import { get as httpsGet } from 'node:https';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { Cluster } from '../src/api/index.ts';
-import { Client, loadConfig, loadKubeconfig, Namespace, Pod, typeMeta } from '../src/kube/index.ts';
-import { consistently, eventually, findBinaries } from '../src/testing/index.ts';
-import { freePort } from '../src/testing/ports.ts';
-import { SERVER_BINARIES } from '../src/local/launch.ts';
-import { countWrites, writesSince } from './support/api-writes.js';
-import { fleetkeelIn, succeeds, temporaryHome } from './support/cli.ts';
-import * as shared from './support/fleet.ts';
-import { expectSoon, find } from './support/fleet.ts';
+import { Cluster } from '../../src/api/index.ts';
+import { Client, loadConfig, loadKubeconfig, Namespace, Pod, typeMeta } from '../../src/kube/index.ts';
+import { consistently, eventually, findBinaries } from '../../src/testing/index.ts';
+import { freePort } from '../../src/testing/ports.ts';
+import { SERVER_BINARIES } from '../../src/local/launch.ts';
+import { countWrites, writesSince } from '../support/api-writes.js';
+import { fleetkeelIn, succeeds, temporaryHome } from '../support/cli.ts';
+import * as shared from '../support/fleet.ts';
+import { expectSoon, find } from '../support/fleet.ts';
 import {
   byKind,
   byName,
@@ -25,7 +25,7 @@ import {
   policy,
   widgetDefinition,
   work,
-} from './support/objects.ts';
+} from '../support/objects.ts';
 
 // A second sandbox beside the shared one. Its tests follow one sandbox through its life, so they run in order.
 const { home, folder, remove } = temporaryHome();
