@@ -52,7 +52,15 @@ export default defineConfig({
           sequence: { groupOrder: 3 },
         },
       },
-      { test: { ...limits, name: 'compat', include: ['test/compat/*.test.ts'], fileParallelism: false } },
+      {
+        test: {
+          ...limits,
+          name: 'compat',
+          include: ['test/compat/*.test.ts'],
+          globalSetup: 'test/support/shared-sandbox.ts',
+          fileParallelism: false,
+        },
+      },
       {
         test: {
           ...limits,

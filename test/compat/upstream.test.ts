@@ -1,10 +1,11 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import * as api from '../../src/api/index.ts';
-import { Client, loadConfig, Namespace, parseManifests, typeMeta } from '../../src/kube/index.ts';
+import { Namespace, parseManifests, typeMeta } from '../../src/kube/index.ts';
 import { eventually } from '../../src/testing/index.ts';
-import { fleetkeelIn, succeeds, temporaryHome } from '../support/cli.ts';
+import { succeeds } from '../support/cli.ts';
+import { fleet, fleetkeel, member1, member2, statusJson } from '../support/fleet.ts';
 
 // Upstream's field lists and sample manifests are not ours to commit; CONTRIBUTING.md says what this folder holds.
 const data = process.env.FLEETKEEL_COMPAT_DATA;
@@ -65,29 +66,25 @@ describe.each(Object.values(api))('$kind', (kind) => {
 });
 
 describe("upstream's sample manifests", () => {
-  const { home, remove } = temporaryHome();
   const folder = join(data, 'manifests', 'dispatch');
   const samples = readdirSync(folder).map((name) => {
     const path = join(folder, name);
     return { name, path, objects: parseManifests(readFileSync(path), path).map(({ object }) => object) };
   });
 
-  beforeAll(() => succeeds(fleetkeelIn(home, ['up'])));
-  afterAll(remove);
-
   test('apply unchanged, and land as upstream places them', async () => {
-    const fleet = new Client(loadConfig({ path: join(home, 'kubeconfig') }));
     const namespaces = new Set(
       samples.flatMap(({ objects }) => objects.flatMap(({ metadata }) => metadata.namespace ?? [])),
     );
     for (const name of namespaces) await fleet.create({ ...typeMeta(Namespace), metadata: { name } });
 
-    await succeeds(fleetkeelIn(home, ['apply', ...samples.flatMap(({ path }) => ['-f', path])]));
+    await succeeds(fleetkeel(['apply', ...samples.flatMap(({ path }) => ['-f', path])]));
 
     const placements = async () => {
-      const { workloads } = JSON.parse(await succeeds(fleetkeelIn(home, ['status', '-o', 'json'])));
+      const { workloads } = await statusJson();
+      const sampled = workloads.filter(({ namespace = '' }) => !namespace.startsWith('test-'));
       const describeCopy = ({ member, state, replicas }) => [member, state, replicas?.ready].join(' ').trim();
-      return Object.fromEntries(workloads.map(({ name, copies }) => [name, copies.map(describeCopy)]));
+      return Object.fromEntries(sampled.map(({ name, copies }) => [name, copies.map(describeCopy)]));
     };
     const onAll = (state) => ['member1', 'member2', 'member3'].map((member) => `${member} ${state}`);
     await eventually(placements, (found) =>
@@ -105,9 +102,6 @@ describe("upstream's sample manifests", () => {
   });
 
   test('are overridden as upstream overrides them', async () => {
-    const [member1, member2] = ['member1', 'member2'].map(
-      (context) => new Client(loadConfig({ path: join(home, 'kubeconfig'), context })),
-    );
     const guestbook = await member1.get(
       { apiVersion: 'webapp.my.domain/v1', kind: 'Guestbook' },
       { name: 'guestbook-sample' },

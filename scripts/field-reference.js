@@ -1,0 +1,78 @@
+// Writes docs/fields.md from the CRDs. With --check, it fails instead if that page is out of date.
+import { readFileSync, writeFileSync } from 'node:fs';
+import * as api from 'fleetkeel/api';
+
+const PAGE = new URL('../docs/fields.md', import.meta.url);
+const REFUSAL = 'is not supported by Fleetkeel yet';
+
+const rulesOf = (schema) => (schema['x-kubernetes-validations'] ?? []).map(({ message }) => message);
+const code = (value) => `\`${value === '' ? '""' : value}\``;
+const sentence = (text) => `${text}.`;
+
+function typeOf(schema) {
+  if (schema.type === 'array') return `list of ${typeOf(schema.items)}`;
+  if (schema.additionalProperties) return `map of ${typeOf(schema.additionalProperties)}`;
+  return schema.enum?.map(code).join(', ') ?? schema.type ?? 'any';
+}
+
+function notesOn(schema, isRequired) {
+  const rules = [schema, schema.items ?? {}].flatMap(rulesOf);
+  return [
+    isRequired && 'Required.',
+    schema.description ?? schema.items?.description,
+    schema.default !== undefined && `By default ${code(schema.default)}.`,
+    schema.minimum !== undefined && `At least ${schema.minimum}.`,
+    schema.maxItems !== undefined && `At most ${schema.maxItems} entries.`,
+    ...rules.map((message) =>
+      sentence(message.endsWith(REFUSAL) ? `**Refused:** ${message}` : `Rule: ${message}`),
+    ),
+  ].filter(Boolean);
+}
+
+/** One row for each field. Fields of a shape that the page has shown already are not listed again. */
+function rowsOf(parent, path, shown) {
+  return Object.entries(parent.properties ?? {}).flatMap(([name, schema]) => {
+    const here = path ? `${path}.${name}` : name;
+    const [inner, innerPath] = schema.items ? [schema.items, `${here}[]`] : [schema, here];
+    const shape = inner.properties && JSON.stringify(inner.properties);
+    const earlier = shown.get(shape);
+    if (shape && !earlier) shown.set(shape, innerPath);
+    const notes = [
+      ...notesOn(schema, parent.required?.includes(name)),
+      ...(earlier ? [`Fields as in ${code(earlier)}.`] : []),
+    ];
+    const row = `| ${code(here)} | ${typeOf(schema)} | ${notes
+      .join(' ')
+      .replaceAll('|', String.raw`\|`)
+      .replaceAll('<', '&lt;')} |`;
+    return [row, ...(earlier ? [] : rowsOf(inner, innerPath, shown))];
+  });
+}
+
+function sections() {
+  const byFields = new Map();
+  for (const kind of Object.values(api)) {
+    const schema = kind.crd().spec.versions[0].schema.openAPIV3Schema;
+    const fields = JSON.stringify(schema.properties);
+    byFields.set(fields, [...(byFields.get(fields) ?? []), { kind, schema }]);
+  }
+  return [...byFields.values()].map((twins) => {
+    const kinds = twins.toSorted((left, right) => left.kind.kind.length - right.kind.kind.length);
+    const [{ kind, schema }] = kinds;
+    return [
+      `## ${kinds.map((each) => each.kind.kind).join(', ')}\n`,
+      `${[sentence(code(kind.apiVersion)), ...notesOn(schema)].join(' ').replaceAll('<', '&lt;')}\n`,
+      '| Field | Type | Notes |\n| --- | --- | --- |',
+      ...rowsOf(schema, '', new Map()),
+    ].join('\n');
+  });
+}
+
+const preface =
+  '# Fields\n\nEvery field of every kind. `npm run docs:fields` writes this page from the schemas in `src/api`.';
+const text = `${[preface, ...sections()].join('\n\n')}\n`;
+if (!process.argv.includes('--check')) writeFileSync(PAGE, text);
+else if (readFileSync(PAGE, 'utf8') !== text) {
+  console.error('docs/fields.md is out of date; run "npm run docs:fields"');
+  process.exitCode = 1;
+}
