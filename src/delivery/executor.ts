@@ -76,7 +76,7 @@ export function startExecutor(
     }
     if (previous && !sameJson(previous.status, current?.status)) onActivity();
     if (current && ['Namespace', 'CustomResourceDefinition'].includes(object.kind)) {
-      executor.applier.refusals.clear();
+      if (object.kind !== 'Namespace') executor.applier.refusals.clear();
       for (const name of failing) controller.enqueue({ namespace, name }, 'new');
       failing.clear();
     }

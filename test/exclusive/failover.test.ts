@@ -173,6 +173,7 @@ describe('a drain', () => {
         async () => own(await drain('--timeout', '0')),
         ['data Kept', 'only Stuck', 'settings Leaving', 'tolerant Kept', 'web Leaving'],
       );
+      await Promise.all([web, settings].map((object) => eventually(() => find(member1, object))));
       await expectStill(
         () => Promise.all([web, settings].map(holdersOf)),
         [
