@@ -4,6 +4,7 @@ import { loadConfig } from '../kube/kubeconfig.ts';
 import { runHub } from '../roles/hub.ts';
 import type { ListenOptions } from '../runtime/health-server.ts';
 import { shutdownSignal } from '../runtime/shutdown.ts';
+import { keepHeapSmall } from './heap.ts';
 import type { GlobalOptions } from './options.ts';
 
 interface RunOptions extends GlobalOptions {
@@ -14,6 +15,7 @@ interface RunOptions extends GlobalOptions {
 }
 
 export function run(options: RunOptions): Promise<void> {
+  keepHeapSmall();
   const config = loadConfig({ path: options.kubeconfig, context: options.context });
   const log = pino(
     { level: options.logLevel, base: undefined, timestamp: pino.stdTimeFunctions.isoTime },

@@ -1,0 +1,39 @@
+import { PerformanceObserver } from 'node:perf_hooks';
+import { getHeapSpaceStatistics, setFlagsFromString } from 'node:v8';
+
+// On a machine with plenty of memory, V8 lets the heap reach four times what is alive, and the young generation
+// 48 MiB on Node 20 and 192 MiB on Node 24. In a burst, that is most of a controller's memory.
+const OLD_GENERATION_GROWTH_PERCENT = 50;
+const ENOUGH_FOR_NEW_OBJECTS = 6 * 1024 * 1024;
+
+/**
+ * Has V8 collect garbage sooner, so that memory follows what is alive. It sets no limit: a large fleet gets the
+ * heap that it needs. What the user has set with Node's own flags is left alone.
+ */
+export function keepHeapSmall(): void {
+  const given = [...process.execArgv, process.env.NODE_OPTIONS].join(' ').replaceAll('_', '-');
+  if (!given.includes('--heap-growing-percent')) {
+    setFlagsFromString(`--heap-growing-percent=${OLD_GENERATION_GROWTH_PERCENT}`);
+  }
+  if (!given.includes('semi-space')) holdYoungGeneration();
+}
+
+/**
+ * V8 reads `--max-semi-space-size` only before our code runs, but the growth factor each time it grows. That
+ * cannot just stay at 1: an idle process's young generation shrinks, and would be too small for the next burst.
+ */
+function holdYoungGeneration(): void {
+  let factor: number | undefined;
+  function adjust(): void {
+    const wanted = roomForNewObjects() < ENOUGH_FOR_NEW_OBJECTS ? 2 : 1;
+    if (wanted !== factor) setFlagsFromString(`--semi-space-growth-factor=${wanted}`);
+    factor = wanted;
+  }
+  adjust();
+  new PerformanceObserver(adjust).observe({ entryTypes: ['gc'] });
+}
+
+function roomForNewObjects(): number {
+  const space = getHeapSpaceStatistics().find(({ space_name }) => space_name === 'new_space');
+  return space ? space.space_used_size + space.space_available_size : 0;
+}
