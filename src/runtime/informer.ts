@@ -162,10 +162,13 @@ export class Informer<T extends KubeObject> {
     this.#notify({ object: previous, previous, current: undefined, initial: false });
   }
 
-  /** Swaps the whole cache before it tells anyone, so that no listener sees half of each. */
+  /**
+   * Swaps the whole cache before it tells anyone, so that no listener sees half of each. The last to change is
+   * told first: after a restart or an outage, that is the one which someone is waiting for.
+   */
   #replace(items: T[], resourceVersion: string): void {
     const initial = !this.#hasSynced;
-    const listed = new Map(items.map((item) => [keyOf(item.metadata), item]));
+    const listed = new Map(items.toSorted(newestFirst).map((item) => [keyOf(item.metadata), item]));
     const keys = new Set([...listed.keys(), ...this.list().map(({ metadata }) => keyOf(metadata))]);
     const changes: Change<T>[] = [];
     for (const key of keys) {
@@ -195,6 +198,11 @@ export class Informer<T extends KubeObject> {
 function isNewer(version = '', other = ''): boolean {
   if (!/^\d+$/.test(version + other)) return version !== other;
   return version.length === other.length ? version > other : version.length > other.length;
+}
+
+/** Only an order of work rests on this, so a version that is no number may go anywhere. */
+function newestFirst(left: KubeObject, right: KubeObject): number {
+  return Number(right.metadata.resourceVersion) - Number(left.metadata.resourceVersion) || 0;
 }
 
 export function withoutManagedFields<T extends KubeObject>(object: T): T {
