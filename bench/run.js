@@ -1,11 +1,16 @@
 // npm run bench -- NAME [flags]
-const BENCHMARKS = { dispatch: './dispatch.js' };
+const BENCHMARKS = { dispatch: './dispatch/main.js' };
 
 const [name = '', ...args] = process.argv.slice(2);
-if (Object.hasOwn(BENCHMARKS, name)) {
+try {
+  if (!Object.hasOwn(BENCHMARKS, name)) {
+    throw new Error(`Usage: npm run bench -- ${Object.keys(BENCHMARKS).join('|')} [flags]`);
+  }
   const { default: benchmark } = await import(BENCHMARKS[name]);
   await benchmark(args);
-} else {
-  console.error(`Usage: npm run bench -- ${Object.keys(BENCHMARKS).join('|')} [flags]`);
-  process.exitCode = 1;
+} catch (error) {
+  console.error(process.env.FLEETKEEL_DEBUG ? error : `error: ${error.message}`);
+  // The sandbox is gone by now, but a measurement that was cut short may still be waiting for it.
+  // oxlint-disable-next-line unicorn/no-process-exit
+  process.exit(1);
 }
