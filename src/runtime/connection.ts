@@ -48,7 +48,7 @@ export class Connection {
     options: InformerOptions<T> & ConnectionOptions = {},
   ): Informer<T> {
     const { namespace, labels, fields, metadataOnly, transform, critical = this.#critical } = options;
-    const selection = JSON.stringify([namespace, labels, fields, metadataOnly]);
+    const selection = JSON.stringify([namespace, labels, fields, metadataOnly, options.newestFirst]);
     const entries = this.#entries.get(idOf(kind)) ?? [];
     let entry = entries.find((other) => other.selection === selection && other.transform === transform);
     if (!entry) {

@@ -5,13 +5,13 @@ import { openScope } from '../../test/support/runtime-scopes.ts';
 import { ConfigMap } from '../kube/index.ts';
 import { Connection } from './connection.ts';
 
-test('of what it finds, the last to change is reported first, also to a late subscriber', async () => {
+test('with newestFirst, the last object to change is reported first, also to a late subscriber', async () => {
   const { namespace, configMap, at } = await newNamespace();
   for (const name of ['a', 'b', 'c']) await admin.create(configMap(name));
   await admin.patch(ConfigMap, at('b'), { data: { edited: 'true' } });
   const { config } = await startRelay();
   const { scope } = openScope();
-  const informer = new Connection(scope, config).informer(ConfigMap, { namespace });
+  const informer = new Connection(scope, config).informer(ConfigMap, { namespace, newestFirst: true });
   const [early, late] = [[], []];
   informer.subscribe(scope, ({ object }) => early.push(object.metadata.name));
   await informer.synced;

@@ -11,7 +11,10 @@ import { Store, type Index } from './store.ts';
 export type InformerOptions<T> = Pick<
   WatchOptions<T>,
   'namespace' | 'labels' | 'fields' | 'metadataOnly' | 'transform'
->;
+> & {
+  /** Reports a list's latest change first. After a restart, that is the one which someone is waiting for. */
+  newestFirst?: boolean;
+};
 
 export type { Change };
 
@@ -162,13 +165,11 @@ export class Informer<T extends KubeObject> {
     this.#notify({ object: previous, previous, current: undefined, initial: false });
   }
 
-  /**
-   * Swaps the whole cache before it tells anyone, so that no listener sees half of each. The last to change is
-   * told first: after a restart or an outage, that is the one which someone is waiting for.
-   */
+  /** Swaps the whole cache before it tells anyone, so that no listener sees half of each. */
   #replace(items: T[], resourceVersion: string): void {
     const initial = !this.#hasSynced;
-    const listed = new Map(items.toSorted(newestFirst).map((item) => [keyOf(item.metadata), item]));
+    const ordered = this.#options.newestFirst ? items.toSorted(newestFirst) : items;
+    const listed = new Map(ordered.map((item) => [keyOf(item.metadata), item]));
     const keys = new Set([...listed.keys(), ...this.list().map(({ metadata }) => keyOf(metadata))]);
     const changes: Change<T>[] = [];
     for (const key of keys) {
