@@ -15,6 +15,7 @@ import {
   newNamespace,
   patch,
   remove,
+  worksOf,
 } from './support/fleet.ts';
 import {
   byName,
@@ -39,7 +40,7 @@ const reading = (namespace, name, settings, image = 'web:1') =>
     containers: [{ name: 'web', image, envFrom: [{ configMapRef: { name: settings } }] }],
   });
 
-test('what a workload refers to goes with it, follows edits and moves, and leaves with it', async () => {
+test('what a workload refers to goes with it, follows edits and moves, and leaves with it, but for its data', async () => {
   const namespace = await newNamespace();
   const [settings, unused] = [configMap(namespace, 'settings'), configMap(namespace, 'unused')];
   const [account, late, data] = [
@@ -68,11 +69,14 @@ test('what a workload refers to goes with it, follows edits and moves, and leave
 
   await apply(bringing(web, ['member2']));
   await expectSoon(whereAll, ['member2', 'member2', 'member2', 'member1,member2', '']);
+  await remove(fleet, bindingOf(data));
   await expectStill(async () => (await find(member1, data)).metadata.deletionTimestamp, undefined);
 
   await remove(fleet, web);
-  await expectSoon(whereAll, ['', '', '', '', '']);
+  await expectSoon(whereAll, ['', '', '', 'member1,member2', '']);
   await expectSoon(() => find(fleet, bindingOf(settings)), undefined);
+  await remove(fleet, data);
+  await expectSoon(() => holdersOf(data), []);
 });
 
 test("a dependency is wherever any dependant or its own policy wants it, and their policies' differences are told", async () => {
@@ -155,4 +159,24 @@ test('with the policy gone, dependencies stay as unmanaged as their workload, an
 
   await apply(bringing(web, ['member1']));
   await expectSoon(dataOnMember, { key: 'edited' });
+});
+
+test("a dependency outlasts the loss of its dependant's Work and binding, and stays with a copy that is orphaned", async () => {
+  const namespace = await newNamespace();
+  const [settings, web] = [configMap(namespace, 'settings'), reading(namespace, 'web', 'settings')];
+  await apply(settings, web, bringing(web, ['member1']));
+  const copy = await eventually(() => find(member1, settings));
+
+  await Promise.all([bindingOf(web), ...(await worksOf(web))].map((object) => remove(fleet, object)));
+  await expectStill(() => find(member1, settings), copy);
+  await expectSoon(async () => (await conditionOf(bindingOf(web), 'FullyApplied'))?.status, 'True');
+
+  await fleet.delete(web, web.metadata, { propagationPolicy: 'Orphan' });
+  await eventually(
+    () => worksOf(settings),
+    (works) => works.length === 0,
+    { timeoutMs: 60_000 },
+  );
+  expect(await find(member1, settings)).toEqual(copy);
+  expect(await holdersOf(web)).toEqual(['member1']);
 });

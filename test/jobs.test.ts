@@ -19,7 +19,7 @@ import {
   statusJson,
   worksOf,
 } from './support/fleet.ts';
-import { byKind, job, on, podSpec, policy, weighted } from './support/objects.ts';
+import { byKind, job, on, overridePolicy, podSpec, policy, weighted } from './support/objects.ts';
 
 const waitFor = ({ metadata }, condition) =>
   kubectl([
@@ -88,6 +88,54 @@ test.each(['Background', 'Orphan'])(
     expect((await find(fleet, first)).status).toEqual({ active: 2, startTime: expect.any(String) });
   },
 );
+
+test('a Job that was preserved is replaced by the next of its name', async () => {
+  const hook = job(await newNamespace(), 'hook');
+  await apply(
+    hook,
+    policy(hook.metadata.namespace, 'all', [byKind(hook)], {
+      ...on('member1'),
+      preserveResourcesOnDeletion: true,
+    }),
+  );
+  await waitFor(hook, 'Complete');
+  const before = await uidsOf(hook);
+  await remove(fleet, hook);
+  await expectSoon(() => worksOf(hook), []);
+  expect(await uidsOf(hook)).toEqual(before);
+
+  await fleet.create(hook);
+
+  await waitFor(hook, 'Complete');
+  expect(await uidsOf(hook)).not.toEqual(before);
+});
+
+test('a Job still completes when the Work of a member that has finished it is deleted', async () => {
+  const namespace = await newNamespace();
+  const once = job(namespace, 'once');
+  const plaintext = [{ operator: 'replace', path: '/spec/suspend', value: true }];
+  const holding = overridePolicy(namespace, 'hold', [byKind(once)], {
+    targetCluster: { clusterNames: ['member2'] },
+    overriders: { plaintext },
+  });
+  await apply(
+    holding,
+    policy(namespace, 'all', [byKind(once)], { ...on('member1', 'member2'), dependentOverrides: ['hold'] }),
+    once,
+  );
+  const [work] = await eventually(
+    () => worksOf(once),
+    ([first]) => first?.status?.manifestStatuses[0].status.completionTime !== undefined,
+  );
+
+  await remove(member1, once);
+  await remove(fleet, work);
+  await apply(onTwo(once));
+  await remove(fleet, holding);
+
+  await waitFor(once, 'Complete');
+  expect(await holdersOf(once)).toEqual(['member2']);
+});
 
 test('a Pod made again replaces its copies', async () => {
   const pod = {

@@ -124,6 +124,7 @@ test('a ReplicaSet and its disruption budget are summed', async () => {
     expectedPods: 4,
     disruptionsAllowed: 2,
     observedGeneration: 1,
+    conditions: [{ reason: 'SufficientPods', observedGeneration: 1 }],
   });
 });
 
@@ -140,6 +141,7 @@ test("an autoscaler's counts are summed", async () => {
   await expectStatus(web, { readyReplicas: 4 });
   await place(scaler);
   await expectStatus(scaler, { currentReplicas: 4 });
+  await eventually(() => conditionOf(scaler, 'AbleToScale'));
 });
 
 test.each([

@@ -42,7 +42,7 @@ export const ANNOTATIONS = {
   policyName: 'propagationpolicy.karmada.io/name',
   policyNamespace: 'propagationpolicy.karmada.io/namespace',
   clusterPolicyName: 'clusterpropagationpolicy.karmada.io/name',
-  /** On a Work: a hash of its template, before shares and overrides. It tells a user's edit from a policy's. */
+  /** On a Work, and a Lazy policy's binding: a hash of the template, before shares and overrides. It tells a user's edit from a policy's. */
   templateRevision: 'fleetkeel.io/template-revision',
   /** On the Work of a Job or a Pod: the template's UID, which tells one run from the next. It never reaches a member. */
   run: 'fleetkeel.io/run',
@@ -56,8 +56,18 @@ export const ANNOTATIONS = {
   rescheduled: 'fleetkeel.io/rescheduled',
   /** On a binding: the group of `clusterAffinities` in use. */
   affinityName: 'fleetkeel.io/affinity-name',
-  /** On a binding: the members that it was moved off since its rules or count last changed. */
-  evictedFrom: 'fleetkeel.io/evicted-from',
+  /** On a binding: the members on which its copy failed, since its rules or count last changed. */
+  failedOn: 'fleetkeel.io/failed-on',
+  /** On a binding: the members with no weight that got replicas because none with a weight could. */
+  refuges: 'fleetkeel.io/refuges',
+  /** On a Work whose copy is being moved away: its eviction task, in case the binding is lost. */
+  eviction: 'fleetkeel.io/eviction',
+  /** On a dependency's Work: a copy that was orphaned refers to its copy, which must therefore stay. */
+  orphaned: 'fleetkeel.io/orphaned',
+  /** On a Work that was made again: the last status of the run that it has already ended. */
+  outcome: 'fleetkeel.io/outcome',
+  /** On a preserved copy of a Job or a Pod: the id of the fleet whose next run of that name may replace it. */
+  earlierRun: 'fleetkeel.io/earlier-run',
   /** On a Cluster: how long it may be silent before it is tainted, in place of the hub's setting. */
   taintAfterSeconds: 'fleetkeel.io/taint-after-seconds',
   /** On a template: `sum` or `template`, the terms in which its status counts replicas. */

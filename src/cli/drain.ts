@@ -1,5 +1,6 @@
 import { readHub } from '../inspect/hub.ts';
 import { readRemainders, type Remainder } from '../inspect/drain.ts';
+import type { Client } from '../kube/client.ts';
 import { pause, systemClock } from '../kube/clock.ts';
 import { keyOf } from '../kube/object.ts';
 import { cordon, startDrain, uncordon } from '../members/taints.ts';
@@ -8,6 +9,8 @@ import type { GlobalOptions } from './options.ts';
 import { outputFormat, print, printData, say, table } from './output.ts';
 
 const LOOK_EVERY_MS = 1000;
+// What a binding says may be from before the drain, or be about a member that has only just come back.
+const STUCK_FOR_GOOD_MS = 8000;
 
 export async function cordonCommand(name: string, options: GlobalOptions): Promise<void> {
   outputFormat(options.output, []);
@@ -32,16 +35,7 @@ export async function drainCommand(
     say('warning: No hub is running, so nothing moves until one does');
   }
 
-  const deadline = Date.now() + options.timeout * 1000;
-  let remainders = await readRemainders(fleet, name, Date.now());
-  for (let told = 0; countOf(remainders, 'Leaving') > 0 && Date.now() < deadline;) {
-    if (told !== countOf(remainders, 'Leaving')) {
-      say(`Waiting for copies to leave ${name}: ${(told = countOf(remainders, 'Leaving'))}`);
-    }
-    await pause(systemClock, LOOK_EVERY_MS);
-    remainders = await readRemainders(fleet, name, Date.now());
-  }
-
+  const remainders = await awaitDrain(fleet, name, options.timeout * 1000);
   const unmoved = remainders.length - countOf(remainders, 'Kept');
   if (format) await printData({ member: name, drained: unmoved === 0, remainders }, format);
   else if (remainders.length > 0) {
@@ -58,6 +52,20 @@ export async function drainCommand(
     );
   }
   if (!format) print(`${name} is drained; "fleetkeel uncordon ${name}" puts it back to use`);
+}
+
+async function awaitDrain(fleet: Client, name: string, limitMs: number): Promise<Remainder[]> {
+  const startedAt = Date.now();
+  let told = 0;
+  for (;;) {
+    const remainders = await readRemainders(fleet, name, Date.now());
+    const [leaving, waited] = [countOf(remainders, 'Leaving'), Date.now() - startedAt];
+    const mayChange = leaving > 0 || (countOf(remainders, 'Stuck') > 0 && waited < STUCK_FOR_GOOD_MS);
+    if (!mayChange || waited >= limitMs) return remainders;
+    if (leaving > 0 && leaving !== told) say(`Waiting for copies to leave ${name}: ${leaving}`);
+    told = leaving;
+    await pause(systemClock, LOOK_EVERY_MS);
+  }
 }
 
 function countOf(remainders: Remainder[], state: Remainder['state']): number {

@@ -11,6 +11,7 @@ interface RunOptions extends GlobalOptions {
   listen: string;
   metricsTokenFile?: string;
   leaderIdentity?: string;
+  taintAfter: number;
   logLevel: string;
 }
 
@@ -22,7 +23,13 @@ export function run(options: RunOptions): Promise<void> {
     pino.destination({ fd: 2, sync: true }),
   );
   return runHub(
-    { config, log, listen: listenOptions(options), leaderIdentity: options.leaderIdentity },
+    {
+      config,
+      log,
+      listen: listenOptions(options),
+      leaderIdentity: options.leaderIdentity,
+      taintAfterSeconds: options.taintAfter,
+    },
     shutdownSignal(),
   );
 }

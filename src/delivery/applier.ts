@@ -8,6 +8,7 @@ import { FIELD_MANAGER, isOurs, markAsOurs, revisionOf, workNameOf, type Owner }
 import { identityOf, refOf } from './names.ts';
 import { Refusals } from './refusals.ts';
 import { withRetainedFields } from './retain.ts';
+import { isRunKind } from './runs.ts';
 import { takeOverFields } from './take-over.ts';
 
 /** What we know of the last apply of one copy. It is lost in a restart, and `managedFields` then stands in. */
@@ -38,13 +39,15 @@ export class Applier {
   async apply(
     manifest: UntypedObject,
     work: Work,
-    { firstTry }: { firstTry: boolean },
+    { firstTry, isDelivered }: { firstTry: boolean; isDelivered: boolean },
   ): Promise<UntypedObject> {
     const owner = { fleetId: this.#copies.fleetId, work: work.metadata };
     const desired = markAsOurs(manifest, owner);
     const { client } = this.#copies;
 
     let live = await this.#copies.cached(refOf(desired));
+    // The cache may still hold the last run's copy, which bears the very same marks.
+    if (isRunKind(desired) && !isDelivered) live = undefined;
     if (!live && (!firstTry || isNamespace(desired))) live = await client.find(desired, desired.metadata);
     if (!live) {
       try {
@@ -61,6 +64,10 @@ export class Applier {
     if (isOurs(live, owner)) {
       const update = withRetainedFields(desired, live);
       return this.#isCurrent(live, update) ? live : this.#write(update, live);
+    }
+    if (isRunKind(live) && live.metadata.annotations?.[ANNOTATIONS.earlierRun] === owner.fleetId) {
+      await client.delete(live, live.metadata, { preconditions: { uid: live.metadata.uid } });
+      return this.#write(desired, undefined);
     }
     // Many things share a namespace, so one that is there already is used as it is.
     if (isNamespace(live) && !mayOverwrite(manifest, work)) return live;

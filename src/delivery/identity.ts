@@ -43,13 +43,13 @@ export function revisionOf({ metadata }: KubeObject): string | undefined {
 }
 
 /** The merge patch that makes a copy nobody's. An apply without the marks would also reset what it leaves out. */
-export function releasePatch({ metadata }: KubeObject): object {
+export function releasePatch({ metadata }: KubeObject, mark: Record<string, string> = {}): object {
   const { workName, workNamespace, revision, created, conflictResolution } = ANNOTATIONS;
   return {
     metadata: {
       resourceVersion: metadata.resourceVersion,
       labels: nulls([LABELS.managed, LABELS.fleet]),
-      annotations: nulls([workName, workNamespace, revision, created, conflictResolution]),
+      annotations: { ...nulls([workName, workNamespace, revision, created, conflictResolution]), ...mark },
     },
   };
 }

@@ -71,7 +71,12 @@ export function redact(message: string, entry: unknown): string {
   const [data = [], plain = []] = ['data', 'stringData'].map((field) =>
     Object.values(valueAt(entry, field) ?? {}).map(String),
   );
-  const values = [...data, ...plain, ...plain.map((text) => Buffer.from(text).toString('base64'))];
+  const values = [
+    ...data,
+    ...data.map((text) => Buffer.from(text, 'base64').toString()),
+    ...plain,
+    ...plain.map((text) => Buffer.from(text).toString('base64')),
+  ];
   return values
     .filter((value) => value.length > 3)
     .reduce((text, value) => text.replaceAll(value, '***'), message);

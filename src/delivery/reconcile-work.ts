@@ -11,7 +11,7 @@ import { identityOf, refOf } from './names.ts';
 import { REFUSAL_LASTS_MS, REFUSED } from './refusals.ts';
 import { releaseCopy } from './retire.ts';
 import { retireWork } from './retire-work.ts';
-import { hasEnded } from './runs.ts';
+import { hasEnded, outcomeOf } from './runs.ts';
 import { manifestStatusOf, refOfStatus, reportApplied, reportDispatching } from './work-status.ts';
 import type { Executor } from './execution.ts';
 
@@ -80,10 +80,18 @@ async function applyManifests(
         );
       }
       seen.add(identity);
-      const last = reported.find((other) => identityOfStatus(other) === identity);
+      const outcome = outcomeOf(work);
+      const last =
+        reported.find((other) => identityOfStatus(other) === identity) ??
+        (outcome && { ...manifestStatusOf(manifest, ordinal, plural), status: outcome });
       const ended = last && (await runs.endOf(manifest, work, last, copies));
       delivered.push(
-        ended ?? manifestStatusOf(await applier.apply(manifest, work, { firstTry }), ordinal, plural),
+        ended ??
+          manifestStatusOf(
+            await applier.apply(manifest, work, { firstTry, isDelivered: last !== undefined }),
+            ordinal,
+            plural,
+          ),
       );
     } catch (error) {
       const namespace = missingNamespace(error);

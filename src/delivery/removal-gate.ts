@@ -55,7 +55,7 @@ export class RemovalGate {
     // A member that leaves keeps what it runs.
     if (!cluster || isBeingDeleted(cluster)) return;
     const template = templateOf(work);
-    if (template && cause !== 'Orphaned' && this.#worksInside(placeOf(work, template)).length > 0) return;
+    if (template && cause !== 'Orphaned' && this.#worksInside.has(placeOf(work, template))) return;
 
     const { client } = this.#fleet;
     const { uid, annotations } = work.metadata;

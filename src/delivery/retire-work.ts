@@ -1,3 +1,4 @@
+import { ANNOTATIONS } from '../api/keys.ts';
 import type { Work } from '../api/work/work.ts';
 import { messageOf } from '../kube/errors.ts';
 import { keyOf } from '../kube/object.ts';
@@ -7,6 +8,7 @@ import { isManifest } from './manifest.ts';
 import { identityOf, refOf, templateOf, type ObjectRef } from './names.ts';
 import { isClearedToRemove } from './removal-gate.ts';
 import { deleteCopy, releaseCopy } from './retire.ts';
+import { isRunKind } from './runs.ts';
 import { refOfStatus } from './work-status.ts';
 
 const UNREADY_RECHECK_MS = 60_000;
@@ -24,7 +26,9 @@ export async function retireWork(
   const owner = { fleetId, work: work.metadata };
   try {
     for (const ref of removalOrder(work)) {
-      if (work.spec.preserveResourcesOnDeletion) await releaseCopy(client, ref, owner);
+      // Left unmarked, a finished Job would stand in the way of its next run, or be taken for it.
+      const mark = templateOf(work) && isRunKind(ref) ? { [ANNOTATIONS.earlierRun]: fleetId } : undefined;
+      if (work.spec.preserveResourcesOnDeletion) await releaseCopy(client, ref, owner, mark);
       else {
         const reason = await deleteCopy(client, ref, owner);
         if (reason) {

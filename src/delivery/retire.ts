@@ -8,9 +8,14 @@ import { readLive } from './live.ts';
 import type { ObjectRef } from './names.ts';
 
 /** Leaves a copy running, as nobody's. */
-export async function releaseCopy(client: Client, ref: ObjectRef, owner: Owner): Promise<void> {
+export async function releaseCopy(
+  client: Client,
+  ref: ObjectRef,
+  owner: Owner,
+  mark?: Record<string, string>,
+): Promise<void> {
   const copy = await findCopy(client, ref, owner);
-  if (copy) await release(client, copy);
+  if (copy) await release(client, copy, mark);
 }
 
 /** Deletes a copy. One that would take other things with it is released instead, and the reason is returned. */
@@ -39,8 +44,8 @@ async function findCopy(client: Client, ref: ObjectRef, owner: Owner): Promise<U
   return typeof object === 'object' && isOurs(object, owner) ? object : undefined;
 }
 
-async function release(client: Client, copy: UntypedObject): Promise<void> {
+async function release(client: Client, copy: UntypedObject, mark?: Record<string, string>): Promise<void> {
   await unlessNotFound(
-    client.patch(copy, copy.metadata, releasePatch(copy), { fieldManager: FIELD_MANAGER }),
+    client.patch(copy, copy.metadata, releasePatch(copy, mark), { fieldManager: FIELD_MANAGER }),
   );
 }

@@ -1,20 +1,27 @@
+import { ANNOTATIONS } from '../api/keys.ts';
 import type { ManifestStatus, Work } from '../api/work/work.ts';
-import { valueAt } from '../kube/json.ts';
+import { isRecord, parseJson, stringifyJson, valueAt } from '../kube/json.ts';
 import {
   describeObject,
   groupKind,
   isBeingDeleted,
+  type Kind,
   type KubeObject,
   type UntypedObject,
 } from '../kube/object.ts';
 import { TerminalError } from '../runtime/errors.ts';
 import type { Change } from '../runtime/informer.ts';
 import type { Copies } from './copies.ts';
-import { holds } from './health.ts';
+import { conditionIn, holds } from './health.ts';
 import { identityOf, refOf } from './names.ts';
 import { manifestStatusOf } from './work-status.ts';
 
 const JOB_ENDINGS = ['Complete', 'Failed', 'SuccessCriteriaMet', 'FailureTarget'];
+
+/** A Job or a Pod that is made again is a new run. */
+export function isRunKind(kind: Kind<KubeObject>): boolean {
+  return ['Job.batch', 'Pod'].includes(groupKind(kind));
+}
 
 /** Whether making this object again would do its work again. */
 export function runsOnce(object: KubeObject): boolean {
@@ -30,6 +37,31 @@ export function hasEnded(kind: string, status: unknown): boolean {
 
 export function hasRun(object: KubeObject): boolean {
   return runsOnce(object) && hasEnded(object.kind, valueAt(object, 'status'));
+}
+
+/** What tells a Work that is made again, and so has no status, that its run is over. */
+export function outcomeAnnotation(kind: string | undefined, status: unknown): Record<string, string> {
+  return kind && hasEnded(kind, status) ? { [ANNOTATIONS.outcome]: stringifyJson(status) } : {};
+}
+
+export function outcomeOf({ metadata }: Work): ManifestStatus['status'] {
+  const outcome = parseJson(metadata.annotations?.[ANNOTATIONS.outcome] ?? 'null');
+  return isRecord(outcome) ? outcome : undefined;
+}
+
+/** A Job announces its ending, and states it when its pods are gone. One that went in between never will. */
+function finalReport(last: ManifestStatus): ManifestStatus {
+  const { status = {} } = last;
+  const [announced, stated] = holds(status, 'FailureTarget')
+    ? ['FailureTarget', 'Failed']
+    : ['SuccessCriteriaMet', 'Complete'];
+  const announcement = conditionIn(status, announced);
+  const missing = announcement && !holds(status, stated) ? [{ ...announcement, type: stated }] : [];
+  const conditions = Array.isArray(status.conditions)
+    ? [...(status.conditions as unknown[]), ...missing]
+    : undefined;
+  const hasFailed = stated === 'Failed' || holds(status, 'Failed') || status.phase === 'Failed';
+  return { ...last, health: hasFailed ? 'Unhealthy' : 'Healthy', status: { ...status, conditions } };
 }
 
 /** Keeps drift repair from running a Job or a Pod again that someone on the member cleaned up. */
@@ -61,7 +93,7 @@ export class Runs {
     const ref = refOf(manifest);
     const copy = await copies.cached(ref);
     if (copy && !isBeingDeleted(copy)) return undefined;
-    if (hasEnded(manifest.kind, last.status)) return last;
+    if (hasEnded(manifest.kind, last.status)) return finalReport(last);
 
     // One that lost our label has left the cache, but is still there.
     const seen =
@@ -70,7 +102,7 @@ export class Runs {
       (await copies.client.find(manifest, ref));
     if (seen) {
       return hasRun(seen)
-        ? manifestStatusOf(seen, last.identifier.ordinal, last.identifier.resource)
+        ? finalReport(manifestStatusOf(seen, last.identifier.ordinal, last.identifier.resource))
         : undefined;
     }
     throw new TerminalError(

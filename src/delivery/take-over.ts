@@ -10,7 +10,8 @@ import { retainsReplicas } from './manifest.ts';
 type Path = string[];
 
 // Tools that deploy whole objects. Any other manager is taken for a controller, whose additions stay.
-const DEPLOYERS = /^(karmada|kubectl|helm|argocd|kustomize-controller|before-first-apply)/;
+const DEPLOYERS =
+  /^(karmada(-controller-manager|-agent)?|kubectl(-.+)?|helm|(helm|kustomize|argocd(-application)?)-controller)$/;
 const DEPLOYERS_MARKS = /^f:(.*karmada\.io\/|kubectl\.kubernetes\.io\/last-applied-configuration$)/;
 // A deployer that reads an object and writes it back comes to own what was allocated in these, which cannot change.
 const KINDS_WITH_ALLOCATIONS = new Set([

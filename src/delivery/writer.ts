@@ -30,6 +30,7 @@ const HUB_ANNOTATIONS = [
   ANNOTATIONS.run,
   ANNOTATIONS.propagateDeps,
   ANNOTATIONS.dependency,
+  ANNOTATIONS.eviction,
 ];
 
 /** The Work for a delivery. It has no owner reference, so that garbage collection can never remove a copy. */

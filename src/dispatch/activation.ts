@@ -24,7 +24,9 @@ export function activePolicy(
     const isOlder = BigInt(template.metadata.resourceVersion ?? 0) < BigInt(situation.editedAt(policy));
     return isOlder && revisions.length === 0 ? undefined : policy;
   }
-  if (!revisions.includes(revision)) return policy;
+  // Only the Works know the revision if the policy has just become Lazy, and only the binding while there are none.
+  const recorded = binding.metadata.annotations?.[ANNOTATIONS.templateRevision];
+  if (!(recorded ? [recorded] : revisions).includes(revision)) return policy;
   const { placement, failover, propagateDeps, conflictResolution, preserveResourcesOnDeletion, suspension } =
     binding.spec;
   return {

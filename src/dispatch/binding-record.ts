@@ -1,8 +1,10 @@
+import { ANNOTATIONS } from '../api/keys.ts';
 import type { Binding, Dependant } from '../api/work/binding.ts';
 import { refOf } from '../delivery/names.ts';
 import { compareText } from '../kube/json.ts';
 import { keyOf } from '../kube/object.ts';
 import { claimAnnotations, lastClaim, NO_CLAIM } from './claims.ts';
+import { annotationsOf } from './history.ts';
 import type { Plan } from './plan.ts';
 import { termsOf } from './render-works.ts';
 import { replicasOf } from './replicas.ts';
@@ -25,7 +27,7 @@ export function bindingRecord(plan: Plan, situation: Situation): BindingRecord |
     // It is unmanaged, and the binding goes on saying how it was last placed.
     return binding && { annotations: {}, spec: { ...binding.spec, resource, requiredBy } };
   }
-  if (!policy && !requiredBy) return undefined;
+  if (!policy && plan.reports.length === 0) return undefined;
 
   const { conflictResolution, preserveResourcesOnDeletion, suspension, propagateDeps } = termsOf(
     policy,
@@ -33,7 +35,15 @@ export function bindingRecord(plan: Plan, situation: Situation): BindingRecord |
   );
   const isActive = policy !== undefined && problem?.reason !== 'WaitingForTemplateChange';
   return {
-    annotations: { ...NO_CLAIM, ...(policy && claimAnnotations(policy)), ...placed?.memory },
+    annotations: {
+      ...NO_CLAIM,
+      ...(policy && claimAnnotations(policy)),
+      ...(placed && {
+        ...annotationsOf(placed.memory),
+        [ANNOTATIONS.templateRevision]:
+          policy?.spec.activationPreference === 'Lazy' ? plan.revision : undefined,
+      }),
+    },
     spec: {
       resource,
       replicas: replicasOf(template, traits),
@@ -54,11 +64,14 @@ export function bindingRecord(plan: Plan, situation: Situation): BindingRecord |
 function dependantsOf(requirements: Requirement[], { reports }: Plan): Dependant[] | undefined {
   const served = new Set(reports.map(({ clusterName }) => clusterName));
   const byParent = new Map<string, Dependant>();
-  const inOrder = requirements.toSorted(
+  const named = requirements.flatMap(({ parent, member }) =>
+    parent && served.has(member) ? { parent, member } : [],
+  );
+  const inOrder = named.toSorted(
     (left, right) =>
       compareText(keyOf(left.parent), keyOf(right.parent)) || compareText(left.member, right.member),
   );
-  for (const { parent, member } of inOrder.filter((requirement) => served.has(requirement.member))) {
+  for (const { parent, member } of inOrder) {
     const clusters = byParent.get(keyOf(parent))?.clusters ?? [];
     byParent.set(keyOf(parent), { ...parent, clusters: [...clusters, { name: member }] });
   }

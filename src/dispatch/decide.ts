@@ -1,17 +1,14 @@
-import { ANNOTATIONS } from '../api/keys.ts';
 import type { Policy } from '../api/policy/propagation-policy.ts';
 import type { Target } from '../api/work/binding.ts';
-import { manifestOf } from '../delivery/manifest.ts';
-import { memberOf } from '../delivery/names.ts';
-import { compareText, hashJson } from '../kube/json.ts';
-import { isBeingDeleted, type UntypedObject } from '../kube/object.ts';
+import { hashJson } from '../kube/json.ts';
+import type { UntypedObject } from '../kube/object.ts';
 import { activePolicy } from './activation.ts';
 import { lastClaim } from './claims.ts';
+import { lastTargets } from './history.ts';
 import type { Traits } from './kinds.ts';
 import { choosePolicy } from './match.ts';
 import { place, type Placed } from './place.ts';
 import { render } from './render.ts';
-import { replicasOf } from './replicas.ts';
 import type { Misfit } from './scheduling/request.ts';
 import type { Situation } from './situation.ts';
 import { goesEverywhere, isTemplate } from './templates.ts';
@@ -41,7 +38,7 @@ export interface Decision {
 }
 
 export function decide(situation: Situation): Decision {
-  const { versions, policies, overrides, members, binding, requirements } = situation;
+  const { versions, policies, overrides, members, requirements } = situation;
   const [first] = versions;
   const claim = lastClaim(situation);
   const { template = first, policy: matched } =
@@ -51,7 +48,7 @@ export function decide(situation: Situation): Decision {
   const manifest = render(template);
   const revision = hashJson(manifest);
   const everywhere = isTemplate(template) && goesEverywhere(template);
-  const previous = binding?.spec.clusters ?? targetsOfWorks(situation, traits);
+  const previous = lastTargets(situation, traits);
   const known = { template, traits, manifest, revision, everywhere };
   const standStill = (policy: Policy | undefined, problem: Problem): Decision => ({
     ...known,
@@ -87,22 +84,4 @@ export function decide(situation: Situation): Decision {
   }
   const placed = place(template, traits, policy, previous, situation);
   return { ...known, policy, targets: placed.targets, placed, problem: placed.problem };
-}
-
-/** The last placement as the Works show it, for when its binding is lost or a deleted template is put back. */
-function targetsOfWorks({ works }: Situation, traits: Traits): Target[] {
-  return works
-    .filter(
-      (work) =>
-        !isBeingDeleted(work) || work.metadata.annotations?.[ANNOTATIONS.removal] === 'TemplateDeleted',
-    )
-    .filter((work) => !work.metadata.annotations?.[ANNOTATIONS.dependency])
-    .map((work) => {
-      const manifest = manifestOf(work);
-      return {
-        name: memberOf(work.metadata.namespace) ?? '',
-        replicas: manifest && replicasOf(manifest, traits),
-      };
-    })
-    .toSorted((left, right) => compareText(left.name, right.name));
 }

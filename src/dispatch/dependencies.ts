@@ -4,7 +4,7 @@ import type { Work } from '../api/work/work.ts';
 import { manifestOf } from '../delivery/manifest.ts';
 import { identityOf, memberOf, templateOf, workNameFor, type ObjectRef } from '../delivery/names.ts';
 import { appliedCondition } from '../delivery/work-status.ts';
-import { keyOf, type ObjectName } from '../kube/object.ts';
+import { isBeingDeleted, keyOf, type ObjectName } from '../kube/object.ts';
 import { policyClaiming } from './claims.ts';
 import { referencesOf } from './references.ts';
 import type { Requirement } from './situation.ts';
@@ -41,41 +41,31 @@ export function requirementsFor(
         preserves: work.spec.preserveResourcesOnDeletion ?? false,
       };
     });
+  const kept = {
+    isActive: false,
+    overwrites: binding?.spec.conflictResolution === 'Overwrite',
+    preserves: binding?.spec.preserveResourcesOnDeletion ?? false,
+  };
   const known = new Set(present.map(({ parent, member }) => `${keyOf(parent)} ${member}`));
   const lingering = (binding?.spec.requiredBy ?? []).flatMap(({ clusters = [], ...parent }) =>
     clusters
-      .filter(
-        ({ name }) => !known.has(`${keyOf(parent)} ${name}`) && mayStillUse(parent, name, ref, dispatcher),
-      )
-      .map(({ name }) => ({
-        parent,
-        member: name,
-        isActive: false,
-        overwrites: binding?.spec.conflictResolution === 'Overwrite',
-        preserves: binding?.spec.preserveResourcesOnDeletion ?? false,
-      })),
+      .filter(({ name }) => !known.has(`${keyOf(parent)} ${name}`) && mayStillUse(parent, name, dispatcher))
+      .map(({ name }) => ({ ...kept, parent, member: name })),
   );
-  return [...present, ...lingering];
+  const required = [...present, ...lingering];
+  const holdingData = (ref.kind === 'PersistentVolumeClaim' ? dispatcher.worksOf(identityOf(ref)) : [])
+    .filter((work) => work.metadata.annotations?.[ANNOTATIONS.dependency] && !isBeingDeleted(work))
+    .map((work) => ({ ...kept, parent: undefined, member: memberOf(work.metadata.namespace) ?? '' }));
+  return [
+    ...required,
+    ...holdingData.filter(({ member }) => !required.some((other) => other.member === member)),
+  ];
 }
 
-/**
- * Old pods use what the new manifest no longer names until the rollout is over. And a claim is not taken off a
- * member just because its workload moved away, since the data would go with it.
- */
-function mayStillUse(
-  parent: ObjectName,
-  member: string,
-  ref: ObjectRef,
-  { bindings, works, worksOf }: Dispatcher,
-): boolean {
+/** Old pods use what the new manifest no longer names until the rollout is over. */
+function mayStillUse(parent: ObjectName, member: string, { bindings, works }: Dispatcher): boolean {
   const { resource, clusters = [] } = bindings.named(parent)?.spec ?? {};
-  if (!resource) return false;
-  if (!clusters.some(({ name }) => name === member)) {
-    return (
-      ref.kind === 'PersistentVolumeClaim' &&
-      worksOf(identityOf(resource)).flatMap(byDependency).includes(identityOf(ref))
-    );
-  }
+  if (!resource || !clusters.some(({ name }) => name === member)) return false;
   const work = works.get(workNameFor(member, resource));
   return (
     !work ||

@@ -3,6 +3,7 @@ import type { Work } from '../api/work/work.ts';
 import { isAway } from '../delivery/member.ts';
 import type { NewCondition } from '../runtime/conditions.ts';
 import type { Decision } from './decide.ts';
+import { openTasks } from './history.ts';
 import { runsPods } from './pod-spec.ts';
 import { replicasOf } from './replicas.ts';
 import { isDivided } from './scheduling/request.ts';
@@ -31,7 +32,7 @@ export function settleEvictions(
   situation: Situation,
 ): Evictions {
   const { template, policy, placed } = decision;
-  const { members, binding, now } = situation;
+  const { members, now } = situation;
   const isReplaced = hasHealthyReplacement(decision, reports);
   const isAwaited = (name: string): boolean =>
     members.some((cluster) => cluster.metadata.name === name && !isAway(cluster));
@@ -39,12 +40,14 @@ export function settleEvictions(
   const isInUse = (member: string): boolean =>
     !runsPods(template) && policy !== undefined && situation.hasWorkloadOf(policy, member);
 
-  const tasks = (placed?.tasks ?? binding?.spec.gracefulEvictionTasks ?? []).filter((task) => {
-    const { fromCluster, purgeMode, suppressDeletion } = task;
-    if (!stored.has(fromCluster)) return false;
-    if (!placed || suppressDeletion !== undefined) return suppressDeletion ?? true;
+  function isOpen({ fromCluster, purgeMode, suppressDeletion }: EvictionTask): boolean {
+    if (!stored.has(fromCluster) || suppressDeletion === false) return false;
+    // A template that is not being scheduled has no replacement to judge.
+    if (suppressDeletion || !placed) return true;
     return purgeMode === 'Directly' ? isAwaited(fromCluster) : !isReplaced || isInUse(fromCluster);
-  });
+  }
+
+  const tasks = (placed?.tasks ?? openTasks(situation)).filter(isOpen);
   return {
     tasks,
     keeping: new Set(tasks.filter((task) => !isLeaving(task)).map(({ fromCluster }) => fromCluster)),

@@ -1,7 +1,8 @@
 import { ANNOTATIONS, FINALIZERS } from '../api/keys.ts';
 import type { Work } from '../api/work/work.ts';
-import { hasEnded } from '../delivery/runs.ts';
+import { outcomeAnnotation } from '../delivery/runs.ts';
 import { keyOf, typeMeta } from '../kube/object.ts';
+import { byDependency } from './dependencies.ts';
 
 /**
  * Hub-made Works that someone deleted past the removal gate, as they last were. Their copies stayed. Where no
@@ -13,12 +14,17 @@ export class LostWorks {
   remember(identity: string, { metadata, spec, status, ...type }: Work): void {
     if (metadata.annotations?.[ANNOTATIONS.removal] !== undefined) return;
     const { name, namespace, labels, annotations } = metadata;
-    // Without its status, the new Work would not know that its Job has finished, and might run it again.
-    const isSpent = status?.manifestStatuses?.some((entry) => hasEnded(entry.identifier.kind, entry.status));
+    const [last] = status?.manifestStatuses ?? [];
     const work = {
       ...typeMeta(type),
-      metadata: { name, namespace, labels, annotations, finalizers: [FINALIZERS.work] },
-      spec: isSpent ? { ...spec, suspendDispatching: true } : spec,
+      metadata: {
+        name,
+        namespace,
+        labels,
+        annotations: { ...annotations, ...outcomeAnnotation(last?.identifier.kind, last?.status) },
+        finalizers: [FINALIZERS.work],
+      },
+      spec,
     };
     this.#byTemplate.set(
       identity,
@@ -34,6 +40,11 @@ export class LostWorks {
     const works = this.#byTemplate.get(identity);
     if (works?.get(keyOf(work.metadata)) === work) works.delete(keyOf(work.metadata));
     if (works?.size === 0) this.#byTemplate.delete(identity);
+  }
+
+  /** Whether any of them brings this template along. */
+  bringAlong(identity: string): boolean {
+    return this.identities().some((other) => this.of(other).flatMap(byDependency).includes(identity));
   }
 
   identities(): string[] {

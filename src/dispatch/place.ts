@@ -1,4 +1,4 @@
-import { ANNOTATIONS } from '../api/keys.ts';
+import type { Placement } from '../api/policy/placement.ts';
 import type { Policy } from '../api/policy/propagation-policy.ts';
 import type { EvictionTask, Target } from '../api/work/binding.ts';
 import { identityOf, refOf } from '../delivery/names.ts';
@@ -6,9 +6,12 @@ import { hasRun } from '../delivery/runs.ts';
 import { hashJson } from '../kube/json.ts';
 import { groupKind, timestamp, type UntypedObject } from '../kube/object.ts';
 import { requestsOf } from '../kube/resources.ts';
+import { memoryOf, openTasks, type Memory } from './history.ts';
 import type { Traits } from './kinds.ts';
 import { podSpecOf } from './pod-spec.ts';
 import { completionsOf, replicasOf, scalesToZero } from './replicas.ts';
+import { matchesAffinity } from './scheduling/affinity.ts';
+import { refugesAmong } from './scheduling/assign.ts';
 import { comingEvictions, evictAndSchedule, type Eviction, type Move } from './scheduling/evict.ts';
 import { isDivided, type Request } from './scheduling/request.ts';
 import { lastPlacement } from './scheduling/schedule.ts';
@@ -19,16 +22,8 @@ export interface Placed extends Omit<Move, 'evicted'> {
   /** It is a Job or a Pod that cannot be moved any more. */
   pinned: boolean;
   tasks: EvictionTask[];
-  /** The binding's annotations of `MEMORY`. */
-  memory: Record<string, string | undefined>;
+  memory: Memory;
 }
-
-export const MEMORY = [
-  ANNOTATIONS.scheduledFor,
-  ANNOTATIONS.rescheduled,
-  ANNOTATIONS.affinityName,
-  ANNOTATIONS.evictedFrom,
-];
 
 const GRACE_PERIOD_SECONDS = 600;
 const VOLUMES = new Set(['PersistentVolumeClaim', 'PersistentVolume']);
@@ -44,13 +39,17 @@ export function place(
   const { binding, members, gettingKind, unhealthySince, now } = situation;
   const { placement = {}, failover } = spec;
   const replicas = replicasOf(template, traits);
-  const remembered = binding?.metadata.annotations ?? {};
   const scheduledFor = hashJson([placement, failover, replicas]);
-  const trigger = binding?.spec.rescheduleTriggeredAt;
-  const isEdited = scheduledFor !== remembered[ANNOTATIONS.scheduledFor];
+  const rescheduled = binding?.spec.rescheduleTriggeredAt;
+  const stored = memoryOf(situation);
+  const isLost = stored.scheduledFor === undefined && previous.length > 0;
+  const remembered = isLost
+    ? { ...stored, scheduledFor, ...inferMemory(previous, placement, situation) }
+    : stored;
+  const isEdited = scheduledFor !== remembered.scheduledFor;
   const occasion =
-    trigger && trigger !== remembered[ANNOTATIONS.rescheduled] ? 'rebalance' : isEdited ? 'edit' : 'fleet';
-  const evictedFrom = (occasion === 'fleet' && remembered[ANNOTATIONS.evictedFrom]?.split(',')) || [];
+    rescheduled && rescheduled !== remembered.rescheduled ? 'rebalance' : isEdited ? 'edit' : 'fleet';
+  const failedOn = occasion === 'fleet' ? remembered.failedOn : [];
 
   const request: Request = {
     identity: identityOf(refOf(template)),
@@ -62,9 +61,9 @@ export function place(
     members,
     gettingKind,
     previous,
-    affinityName: remembered[ANNOTATIONS.affinityName],
+    affinityName: remembered.affinityName,
     occasion,
-    hasFailedOver: evictedFrom.length > 0,
+    refuges: remembered.refuges,
     // Its removal would only release the copy, with its pods still running.
     keepsEmptyShares: spec.preserveResourcesOnDeletion === true && scalesToZero(template, traits),
     now,
@@ -72,17 +71,18 @@ export function place(
   const pinned = isPinned(template, request);
   const { evicted, ...move } = pinned
     ? stayPut(request)
-    : evictAndSchedule(request, { unhealthySince, evictedFrom });
+    : evictAndSchedule(request, { unhealthySince, failedOn });
 
-  const left = evicted.filter(({ reason }) => reason !== 'FailBack').map(({ member }) => member);
+  const failing = evicted.filter(({ reason }) => reason === 'ApplicationFailure').map(({ member }) => member);
   const learnt = {
-    [ANNOTATIONS.scheduledFor]: scheduledFor,
-    [ANNOTATIONS.rescheduled]: trigger,
-    [ANNOTATIONS.affinityName]: move.affinityName,
-    [ANNOTATIONS.evictedFrom]: [...new Set([...evictedFrom, ...left])].toSorted().join() || undefined,
+    scheduledFor,
+    rescheduled,
+    affinityName: move.affinityName,
+    failedOn: [...new Set([...failedOn, ...failing])],
+    refuges: refugesAmong(move.targets, request),
   };
   const started = evicted.map((eviction) => taskFor(eviction, template, request));
-  const ongoing = (binding?.spec.gracefulEvictionTasks ?? []).filter(
+  const ongoing = openTasks(situation).filter(
     ({ fromCluster }) => !evicted.some(({ member }) => member === fromCluster),
   );
   return {
@@ -92,8 +92,21 @@ export function place(
       ({ fromCluster }) => !move.targets.some(({ name }) => name === fromCluster),
     ),
     // What could not be met is still to be met, so nothing is learnt from it.
-    memory: move.problem ? Object.fromEntries(MEMORY.map((key) => [key, remembered[key]])) : learnt,
+    memory: move.problem ? stored : learnt,
   };
+}
+
+/** With no record of how a placement came about, it is taken to be what was wanted. */
+function inferMemory(
+  previous: Target[],
+  { clusterAffinities }: Placement,
+  { members }: Situation,
+): Partial<Memory> {
+  const current = members.filter(({ metadata }) => previous.some(({ name }) => name === metadata.name));
+  const group = clusterAffinities?.find((affinity) =>
+    current.every((cluster) => matchesAffinity(affinity, cluster)),
+  );
+  return { affinityName: group?.affinityName, refuges: previous.map(({ name }) => name) };
 }
 
 /** Moving a Job that has finished would run it again, and completions that were shared out cannot be shared anew. */

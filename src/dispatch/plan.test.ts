@@ -1,6 +1,7 @@
+import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { byKind, deployment, job, on, policy, weighted } from '../../test/support/objects.ts';
-import { member, NOW, taint } from '../../test/support/scheduling.ts';
+import { DYNAMIC, member, NOW, STATIC, taint, unreachable } from '../../test/support/scheduling.ts';
 import { ManualClock } from '../testing/index.ts';
 import { bindingRecord } from './binding-record.ts';
 import { planTemplate } from './plan.ts';
@@ -23,6 +24,7 @@ function situationOf(template, spec, more) {
     requirements: [],
     gettingKind: new Set(),
     unhealthySince: new Map(),
+    editedAt: () => '0',
     hasWorkloadOf: () => false,
     now: NOW,
     ...more,
@@ -72,6 +74,15 @@ describe('a Job', () => {
     expect(actionsOf(wider, 'completions')).toEqual(['a 6', 'b 3']);
   });
 
+  test('that is Indexed goes whole to one member', () => {
+    const indexed = withUid(
+      job('shop', 'batch', { parallelism: 3, completions: 9, completionMode: 'Indexed' }),
+      '1',
+    );
+    expect(actionsOf(situationOf(indexed, weighted({ a: 2, b: 1 })), 'completions')).toEqual(['a 9']);
+    expect(actionsOf(situationOf(indexed, weighted({ a: 2, b: 1 })), 'parallelism')).toEqual(['a 3']);
+  });
+
   test('stays on a drained member once it was divided, and says so', () => {
     const drained = after(divided, {
       members: [member('a'), member('b', { taints: [taint('drain', 'NoExecute')] })],
@@ -103,4 +114,82 @@ test('a template passes to another policy after two seconds, and not before', as
   expect(delay()).toBe(1);
   await clock.advance(1);
   expect(delay()).toBe(0);
+});
+
+describe('a failover', () => {
+  const web = deployment('shop', 'web', 4);
+  const groups = (...lists) => ({
+    clusterAffinities: lists.map((clusterNames) => ({ affinityName: clusterNames.join(), clusterNames })),
+  });
+  const failing = (placement, purgeMode = 'Gracefully', more = {}) => ({
+    placement,
+    failover: { cluster: { purgeMode } },
+    ...more,
+  });
+  const whole = ['a', 'b', 'c'].map((name) => member(name));
+  const withoutA = [unreachable('a'), ...whole.slice(1)];
+  const targetsOf = (situation) =>
+    planTemplate(situation).targets.map(({ name, replicas }) => `${name} ${replicas}`);
+
+  test('goes on as it was when its binding is lost', () => {
+    const moving = after(situationOf(web, failing(groups(['a'], ['b']))), { members: withoutA });
+    const lost = after(moving, { members: whole, binding: undefined });
+    expect(planTemplate(lost)).toMatchObject({
+      targets: [{ name: 'b' }],
+      removals: [],
+      evictions: { tasks: [{ fromCluster: 'a' }] },
+    });
+    expect(targetsOf(after(lost))).toEqual(['b 4']);
+  });
+
+  test('to a member with no weight is not undone by a recovery, even after scaling during the outage', () => {
+    const moving = after(
+      situationOf(web, failing(weighted({ a: 1 }).placement), { members: whole.slice(0, 2) }),
+      { members: withoutA.slice(0, 2) },
+    );
+    const scaled = after(moving, { versions: [deployment('shop', 'web', 5)] });
+    expect(targetsOf(after(scaled, { members: whole }))).toEqual(['b 5']);
+  });
+
+  test("does not set off a Lazy policy's edit while it has no Works", () => {
+    const lazy = (...lists) => failing(groups(...lists), 'Directly', { activationPreference: 'Lazy' });
+    const members = [member('a', { taints: [taint('drain', 'NoExecute')] }), ...whole.slice(1)];
+    const drained = after(situationOf(web, lazy(['a'], ['b'])), {
+      members,
+      policies: [selecting(web, lazy(['c']))],
+    });
+    expect(actionsOf(drained)).toEqual(['a Evicted']);
+    expect(actionsOf(after(drained))).toEqual(['b 4']);
+  });
+
+  test('that is graceful removes nothing while no copy is healthy, whatever fails and whatever is lost', () => {
+    const names = fc.subarray(['a', 'b', 'c', 'd'], { minLength: 1 });
+    const placements = fc
+      .tuple(
+        fc.constantFrom({}, STATIC, DYNAMIC),
+        fc.tuple(names, names).map(([first, second]) => groups(first, [...second, 'x'])),
+        fc.constantFrom([], [{ maxGroups: 1 }], [{ minGroups: 2, maxGroups: 2 }]),
+      )
+      .map(([division, affinity, spreadConstraints]) => ({ ...division, ...affinity, spreadConstraints }));
+    const states = fc.constantFrom(member, member, unreachable, (name) =>
+      member(name, { taints: [taint('drain', 'NoExecute')] }),
+    );
+    const fleets = fc
+      .tuple(states, states, states, states)
+      .map((all) => all.map((state, index) => state('abcd'[index])));
+    const steps = fc.array(fc.record({ members: fleets, losesBinding: fc.boolean() }), {
+      minLength: 1,
+      maxLength: 4,
+    });
+    fc.assert(
+      fc.property(placements, steps, (placement, story) => {
+        let situation = situationOf(web, failing(placement), { members: [...whole, member('d')] });
+        for (const { members, losesBinding } of story) {
+          situation = after(situation, { members, ...(losesBinding && { binding: undefined }) });
+          expect(planTemplate(situation).removals).toEqual([]);
+        }
+      }),
+      { seed: 20_261_225, numRuns: 500 },
+    );
+  });
 });

@@ -1,12 +1,15 @@
 import { ANNOTATIONS } from '../api/keys.ts';
 import type { Work } from '../api/work/work.ts';
+import { manifestOf } from '../delivery/manifest.ts';
 import { memberOf } from '../delivery/names.ts';
 import type { Removal } from '../delivery/removal-gate.ts';
 import { isBeingDeleted } from '../kube/object.ts';
 import { decide, type Decision } from './decide.ts';
 import { settleEvictions, type Evictions } from './evictions.ts';
+import { openTasks } from './history.ts';
 import type { OverrideFailure } from './overrides/override.ts';
 import { heldWork, renderWorks, runOf, type Rendering } from './render-works.ts';
+import { replicasOf } from './replicas.ts';
 import type { Situation } from './situation.ts';
 import { reportsOf, type Report } from './status/reports.ts';
 import { isTemplate } from './templates.ts';
@@ -20,6 +23,8 @@ export interface Plan extends Decision {
   /** One for each member that should have a copy. */
   reports: Report[];
   evictions: Evictions;
+  /** Each member has a share of its replicas, and not all of them. */
+  divided: boolean;
   /** When the plan may change although nothing else does. */
   recheckAt: number;
 }
@@ -46,6 +51,7 @@ export function planTemplate(whole: Situation): Plan {
     failures: [...rendering.failures.values()],
     reports,
     evictions,
+    divided: rendering.divided,
     recheckAt: Math.min(decision.placed?.recheckAt ?? Infinity, evictions.recheckAt),
   };
 }
@@ -76,22 +82,33 @@ function writesOf(
   evictions: Evictions,
   { requirements }: Situation,
 ): Map<string, Work> {
-  const { policy, targets, frozen, problem } = decision;
-  const isStopped = problem?.reason === 'WaitingForOverrides' || evictions.awaited.length > 0;
+  const { policy, traits, targets, frozen, problem } = decision;
   const updated = new Set([
     ...(frozen ? [] : targets.map(({ name }) => name)),
     ...requirements.filter(({ isActive }) => isActive).map(({ member }) => member),
   ]);
-  const writes = new Map([...rendering.works].filter(([member]) => !isStopped && updated.has(member)));
+  const replicasIn = (work: Work | undefined): number => {
+    const manifest = manifestOf(work);
+    return manifest ? (replicasOf(manifest, traits) ?? 0) : -1;
+  };
+  const mustWait = (member: string, work: Work): boolean =>
+    problem?.reason === 'WaitingForOverrides' ||
+    (evictions.awaited.length > 0 && replicasIn(work) > replicasIn(stored.get(member)));
+  const writes = new Map(
+    [...rendering.works].filter(([member, work]) => updated.has(member) && !mustWait(member, work)),
+  );
+
   for (const [member, work] of stored) {
-    const stays =
-      rendering.works.has(member) || rendering.failures.has(member) || evictions.keeping.has(member);
-    const held =
-      policy &&
-      stays &&
-      !writes.has(member) &&
-      !(frozen && isBeingDeleted(work)) &&
-      heldWork(member, work, policy);
+    if (!policy || writes.has(member) || (frozen && isBeingDeleted(work))) continue;
+    if (!rendering.works.has(member) && !rendering.failures.has(member) && !evictions.keeping.has(member)) {
+      continue;
+    }
+    const held = heldWork(
+      member,
+      work,
+      policy,
+      evictions.tasks.find(({ fromCluster }) => fromCluster === member),
+    );
     if (held) writes.set(member, held);
   }
   return writes;
@@ -107,14 +124,13 @@ function removalsOf(
   const { policy, frozen, placed } = decision;
   // What a failed override keeps from its new member must not leave its old one.
   const isBlocked = [...failures.keys()].some((member) => !stored.has(member));
-  const evicted = new Set(
-    (placed?.tasks ?? situation.binding?.spec.gracefulEvictionTasks)?.map(({ fromCluster }) => fromCluster),
-  );
+  const evicted = new Set((placed?.tasks ?? openTasks(situation)).map(({ fromCluster }) => fromCluster));
   return [...stored].flatMap(([member, work]): Removal | [] => {
     if (works.has(member) || failures.has(member) || evictions.keeping.has(member)) return [];
     const preserve = policy?.spec.preserveResourcesOnDeletion ?? false;
     if (work.metadata.annotations?.[ANNOTATIONS.dependency]) {
-      return { work, cause: 'NoLongerRequired', preserve };
+      const isSpared = work.metadata.annotations[ANNOTATIONS.orphaned] !== undefined;
+      return { work, cause: isSpared ? 'Orphaned' : 'NoLongerRequired', preserve };
     }
     if (frozen || isBlocked) return [];
     return { work, cause: evicted.has(member) ? 'Evicted' : 'PlacementChanged', preserve };

@@ -49,7 +49,7 @@ export async function readSituation(
     unhealthySince: dispatcher.unhealthy.observe(identity, works, now),
     editedAt: (policy: Policy) => dispatcher.policyEdits.get(keyOf(policy.metadata)) ?? '0',
     hasWorkloadOf: (policy, member) =>
-      dispatcher.works.index(byWorkloadPlace)(placeOf(policy.metadata, member)).length > 0,
+      dispatcher.works.index(byWorkloadPlace).has(placeOf(policy.metadata, member)),
     now,
   };
 }

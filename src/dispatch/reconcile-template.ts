@@ -10,7 +10,7 @@ import { aggregatorFor } from './status/template-status.ts';
 import { removeIfGone, restoreWorks, writeWorks } from './works.ts';
 
 const UNWATCHED_RECHECK_MS = 60_000;
-const STATUS_WRITE_MS = 1000;
+const SHORT_WAIT_MS = 1000;
 // A timer cannot wait for weeks, and a toleration or a time to live may be that long.
 const LONGEST_WAIT_MS = 3_600_000;
 
@@ -39,6 +39,14 @@ export async function reconcileTemplate(
   const delay = teardowns.delayFor(identity, plan, situation);
   if (delay > 0) return requeueAfter(delay);
 
+  // A dependant whose Work was deleted by hand is about to have it again.
+  if (
+    plan.removals.some(({ cause }) => cause === 'NoLongerRequired') &&
+    dispatcher.lostWorks.bringAlong(identity)
+  ) {
+    return requeueAfter(SHORT_WAIT_MS);
+  }
+
   const record = bindingRecord(plan, situation);
   const binding = record && (await bindings.write(plan.template, record, situation.binding));
   await writeWorks(plan, dispatcher);
@@ -62,7 +70,7 @@ export async function reconcileTemplate(
   const wait = Math.min(
     expiry - clock.now(),
     plan.recheckAt - clock.now(),
-    endsNow ? STATUS_WRITE_MS : Infinity,
+    endsNow ? SHORT_WAIT_MS : Infinity,
   );
   if (wait < Infinity) requeueAfter(Math.min(wait, LONGEST_WAIT_MS));
 }
@@ -83,7 +91,7 @@ async function awaitDeletion(identity: string, template: KubeObject, dispatcher:
 
 /** Gives the status that the template is to have. */
 async function reportOnTemplate(
-  { template, traits, reports, problem }: Plan,
+  { template, traits, reports, problem, divided }: Plan,
   { sources, clock }: Dispatcher,
 ): Promise<unknown> {
   const aggregate = aggregatorFor(template, traits);
@@ -92,7 +100,15 @@ async function reportOnTemplate(
   let drafted: unknown;
   await sources.updateStatus(template, (status) => {
     status.assign(
-      aggregate({ template, traits, reports, problem, before: status.value, now: timestamp(clock.now()) }),
+      aggregate({
+        template,
+        traits,
+        reports,
+        problem,
+        divided,
+        before: status.value,
+        now: timestamp(clock.now()),
+      }),
     );
     drafted = status.value;
   });

@@ -1,11 +1,12 @@
 import { ANNOTATIONS } from '../api/keys.ts';
 import type { Policy } from '../api/policy/propagation-policy.ts';
+import type { EvictionTask } from '../api/work/binding.ts';
 import type { Work } from '../api/work/work.ts';
 import { manifestOf } from '../delivery/manifest.ts';
 import { refOf, templateOf } from '../delivery/names.ts';
-import { hasRun } from '../delivery/runs.ts';
+import { hasRun, isRunKind, outcomeAnnotation } from '../delivery/runs.ts';
 import { workFor, type Delivery } from '../delivery/writer.ts';
-import { groupKind, type KubeObject } from '../kube/object.ts';
+import type { KubeObject } from '../kube/object.ts';
 import { claimAnnotations } from './claims.ts';
 import type { Decision } from './decide.ts';
 import { override, overridesFor, type OverrideFailure } from './overrides/override.ts';
@@ -23,15 +24,12 @@ export type Terms = Pick<
 export interface Rendering {
   works: Map<string, Work>;
   failures: Map<string, OverrideFailure>;
+  divided: boolean;
 }
 
 /** A Job or a Pod that is made again is a new run. Any other template that is made again finds its copies. */
 export function runOf(template: KubeObject): string | undefined {
   return isRunKind(template) ? template.metadata.uid : undefined;
-}
-
-export function isRunKind(kind: Pick<KubeObject, 'apiVersion' | 'kind'>): boolean {
-  return ['Job.batch', 'Pod'].includes(groupKind(kind));
 }
 
 /** With no policy of its own, a dependency takes the more careful of its dependants' choices. */
@@ -51,12 +49,13 @@ export function renderWorks(
   stored: ReadonlyMap<string, Work>,
 ): Rendering {
   const { template, traits, manifest, revision, policy, targets } = decision;
-  const rendering: Rendering = { works: new Map(), failures: new Map() };
+  const divided = isDivided((policy ?? situation.binding)?.spec.placement ?? {});
+  const rendering: Rendering = { works: new Map(), failures: new Map(), divided };
   const own = new Set(targets.map(({ name }) => name));
   const wanted = new Set([...own, ...situation.requirements.map(({ member }) => member)]);
   if (wanted.size === 0) return rendering;
   const overrides = overridesFor(template, situation.overrides);
-  const divided = isDivided((policy ?? situation.binding)?.spec.placement ?? {});
+
   const shares = divided
     ? withShares(manifest, traits, targets, (member) => manifestOf(stored.get(member)))
     : undefined;
@@ -79,33 +78,39 @@ export function renderWorks(
       [ANNOTATIONS.overrides]: result.applied.join(),
       [ANNOTATIONS.templateRevision]: revision,
       [ANNOTATIONS.run]: runOf(template),
+      ...(!stored.has(member) && hasRun(template) && outcomeAnnotation(template.kind, template.status)),
     };
     const delivery = {
       member,
       template: { ...refOf(template), plural: traits.plural },
       manifest: result.manifest,
     };
-    // A Work that is made anew does not know that its Job has finished, and would run it again.
-    const isSpent = hasRun(template) && (stored.get(member)?.spec.suspendDispatching ?? !stored.has(member));
-    const chosen = {
-      ...(own.has(member) ? ownTerms : terms),
-      ...(isSpent && { suspension: { dispatching: true } }),
-    };
-    rendering.works.set(member, workUnder(chosen, delivery, annotations));
+    rendering.works.set(member, workUnder(own.has(member) ? ownTerms : terms, delivery, annotations));
   }
   return rendering;
 }
 
 /** A stored Work that must keep its manifest, with what else the policy now says, such as to suspend. */
-export function heldWork(member: string, work: Work, policy: Policy): Work | undefined {
+export function heldWork(
+  member: string,
+  work: Work,
+  policy: Policy,
+  task: EvictionTask | undefined,
+): Work | undefined {
   const [template, manifest] = [templateOf(work), manifestOf(work)];
   const stored = work.metadata.annotations ?? {};
   const { overrides, templateRevision, run, dependency } = ANNOTATIONS;
   const annotations = {
     ...(!stored[dependency] && claimAnnotations(policy)),
+    [ANNOTATIONS.eviction]: task && canonicalTask(task),
     ...Object.fromEntries([overrides, templateRevision, run, dependency].map((key) => [key, stored[key]])),
   };
   return template && manifest && workUnder(policy.spec, { member, template, manifest }, annotations);
+}
+
+/** In the order of keys in which the server stores it, so that the Work is not written again when that is read back. */
+function canonicalTask(task: EvictionTask): string {
+  return JSON.stringify(task, Object.keys(task).toSorted());
 }
 
 function workUnder(

@@ -7,11 +7,18 @@ import { divide } from './scheduling/divide.ts';
 
 /** How many replicas there are to divide; undefined for a kind that has none. */
 export function replicasOf(template: UntypedObject, { replicasPath, custom }: Traits): number | undefined {
-  if (groupKind(template) === 'Pod') return 1;
+  if (isIndivisible(template)) return 1;
   const count = replicasPath && (valueAt(template, ...replicasPath) ?? (custom ? undefined : 1));
   if (typeof count !== 'number' || !Number.isInteger(count) || count < 0) return undefined;
   // A Job never runs more pods than it has completions, so a member beyond those would get nothing to do.
   return Math.min(count, completionsOf(template) ?? Infinity);
+}
+
+/** Each member's part of an Indexed Job would start from index 0. */
+function isIndivisible(template: UntypedObject): boolean {
+  const isIndexed =
+    groupKind(template) === 'Job.batch' && valueAt(template, 'spec', 'completionMode') === 'Indexed';
+  return isIndexed || groupKind(template) === 'Pod';
 }
 
 export function scalesToZero(template: UntypedObject, { replicasPath }: Traits): boolean {
@@ -28,7 +35,7 @@ export function withShares(
   const completions = shareCompletions(manifest, targets, sent);
   return new Map(
     targets.map(({ name, replicas }) => {
-      if (!replicasPath || replicas === undefined) return [name, manifest];
+      if (!replicasPath || replicas === undefined || isIndivisible(manifest)) return [name, manifest];
       const share = withValue(manifest, replicasPath, replicas);
       return [name, completions ? withValue(share, ['spec', 'completions'], completions.get(name)) : share];
     }),

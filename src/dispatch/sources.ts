@@ -40,7 +40,7 @@ export class Sources {
     if (this.#sourceOf(kind) || !isTemplateKind(kind)) return;
     const scope = this.#scope.child();
     const { client } = this.#fleet;
-    const informer = new Informer(scope, client, kind as Kind, { transform: forCache });
+    const informer = new Informer(scope, client, kind as Kind, { transform: forCache, newestFirst: true });
     const statuses = new StatusWriter(scope, 'template', client, informer, (template) =>
       this.#enqueue(identityOf(refOf(template)), 'backlog'),
     );

@@ -8,8 +8,9 @@ import { identityOf, memberOf, templateOf } from '../delivery/names.ts';
 import { containersOf } from '../delivery/removal-gate.ts';
 import { sameJson } from '../kube/json.ts';
 import { CustomResourceDefinition } from '../kube/kinds.ts';
-import { groupKind, groupOf, isBeingDeleted, keyOf, type KubeObject } from '../kube/object.ts';
+import { groupKind, groupOf, keyOf, type KubeObject } from '../kube/object.ts';
 import { priorityOf, type Change } from '../runtime/change.ts';
+import { findCondition } from '../runtime/conditions.ts';
 import type { Priority } from '../runtime/queue.ts';
 import { dependenciesOf } from './dependencies.ts';
 import { byWorkloadPlace } from './read-situation.ts';
@@ -22,7 +23,7 @@ export function onPolicyChange(change: Change<Policy | OverridePolicy>, dispatch
   const { object, previous, current } = change;
   for (const policy of [previous, current]) if (policy) enqueueSelected(policy, change, dispatcher);
   if (!object.kind.endsWith('OverridePolicy')) {
-    if (current) policyEdits.set(keyOf(object.metadata), current.metadata.resourceVersion ?? '0');
+    if (current) policyEdits.set(keyOf(object.metadata), lastEditOf(current));
     else policyEdits.delete(keyOf(object.metadata));
   } else if (!change.initial) {
     for (const policy of [...policies.list(), ...clusterPolicies.list()]) {
@@ -31,6 +32,12 @@ export function onPolicyChange(change: Change<Policy | OverridePolicy>, dispatch
       }
     }
   }
+}
+
+/** After a restart, a policy's own version may be that of a status write. */
+function lastEditOf({ metadata, status }: Policy | OverridePolicy): string {
+  const isJudged = findCondition(status, 'Valid')?.observedGeneration === metadata.generation;
+  return (isJudged ? status?.editedAt : undefined) ?? metadata.resourceVersion ?? '0';
 }
 
 function enqueueSelected(
@@ -61,7 +68,7 @@ export function onBindingChange(change: Change<Binding>, dispatcher: Dispatcher)
 
 export function onWorkChange(
   change: Change<Work>,
-  { sources, lostWorks, unsettled, enqueue }: Dispatcher,
+  { sources, works, lostWorks, unsettled, enqueue }: Dispatcher,
 ): void {
   const { object, previous, current, initial } = change;
   const template = templateOf(object);
@@ -74,10 +81,9 @@ export function onWorkChange(
     for (const dependency of dependencies) sources.watch(dependency, initial ? 'backlog' : 'new');
     enqueue(dependencies.map(identityOf), initial ? 'backlog' : 'new');
   }
-  // What an evicted workload used may now follow it.
-  if (previous && byWorkloadPlace(previous).length > 0 && (!current || isBeingDeleted(current))) {
-    enqueue(unsettled, 'backlog');
-  }
+  // Once a policy's last workload has left a member, what it used may follow.
+  const [place] = previous ? byWorkloadPlace(previous) : [];
+  if (place !== undefined && !works.index(byWorkloadPlace).has(place)) enqueue(unsettled, 'backlog');
   if (current) return;
   lostWorks.remember(identityOf(template), object);
   // A Namespace or a CRD may have been waiting for this Work to go.

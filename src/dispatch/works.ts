@@ -1,11 +1,14 @@
+import { ANNOTATIONS } from '../api/keys.ts';
 import type { Work } from '../api/work/work.ts';
-import { memberOf, templateOf } from '../delivery/names.ts';
+import { memberOf, templateOf, workNameFor } from '../delivery/names.ts';
 import type { Removal } from '../delivery/removal-gate.ts';
+import { isRunKind } from '../delivery/runs.ts';
 import { writeWork } from '../delivery/writer.ts';
+import { unlessNotFound } from '../kube/errors.ts';
 import { isBeingDeleted } from '../kube/object.ts';
 import { policyClaiming } from './claims.ts';
+import { dependenciesOf } from './dependencies.ts';
 import type { Plan } from './plan.ts';
-import { isRunKind } from './render-works.ts';
 import type { Dispatcher } from './state.ts';
 
 /** Writes the plan's Works, then makes its removals. One member's failure holds up no other's Work. */
@@ -40,6 +43,7 @@ export async function removeIfGone(identity: string, dispatcher: Dispatcher): Pr
   const binding = bindings.of(identity);
   // The API orphans a Job unless it is told otherwise, and the next of that name must not find a finished copy.
   const isOrphaned = binding !== undefined && !isRunKind(template) && (await bindings.isOrphaned(binding));
+  if (isOrphaned) await spareDependencies(worksOf(identity), dispatcher);
   const cause = isOrphaned ? 'Orphaned' : 'TemplateDeleted';
   await remove(
     worksOf(identity).map((work) => ({ work, cause })),
@@ -47,6 +51,20 @@ export async function removeIfGone(identity: string, dispatcher: Dispatcher): Pr
   );
   if (binding) await bindings.delete(binding);
   return true;
+}
+
+/** An orphaned copy runs on, and still needs what it refers to when no Work is left to say so. */
+function spareDependencies(orphans: Work[], { fleet, works }: Dispatcher): Promise<void> {
+  const needed = orphans.flatMap((orphan) =>
+    dependenciesOf(orphan).flatMap(
+      (ref) => works.get(workNameFor(memberOf(orphan.metadata.namespace) ?? '', ref)) ?? [],
+    ),
+  );
+  const patch = { metadata: { annotations: { [ANNOTATIONS.orphaned]: 'true' } } };
+  const unmarked = needed.filter(({ metadata }) => !metadata.annotations?.[ANNOTATIONS.orphaned]);
+  return settle(
+    [...new Set(unmarked)].map((work) => unlessNotFound(fleet.client.patch(work, work.metadata, patch))),
+  );
 }
 
 /** The policy is asked too, because it may have been told to preserve only a moment before the deletion. */
@@ -67,7 +85,7 @@ function canWrite({ metadata }: Work, { namespaces }: Dispatcher): boolean {
 }
 
 /** Waits for all, so that no write outlives its reconcile, then throws the first failure. */
-async function settle(writes: Promise<void>[]): Promise<void> {
+async function settle(writes: Promise<unknown>[]): Promise<void> {
   const failure = (await Promise.allSettled(writes)).find((result) => result.status === 'rejected');
   if (failure) throw failure.reason;
 }

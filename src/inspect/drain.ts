@@ -67,6 +67,9 @@ function verdictOn(work: Work, binding: Binding | undefined, cluster: Cluster, n
     const parent = requiredBy.find((dependant) => dependant.clusters?.some(isHere));
     const isHolder = ['Namespace', 'CustomResourceDefinition'].includes(binding.spec.resource.kind);
     if (parent) return { state: 'Kept', message: `It came with ${parent.name}` };
+    if (binding.spec.resource.kind === 'PersistentVolumeClaim') {
+      return { state: 'Kept', message: 'It stays for its data' };
+    }
     return isHolder
       ? { state: 'Kept', message: 'It goes after its contents' }
       : { state: 'Leaving', message: 'It is about to be removed' };

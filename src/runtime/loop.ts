@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { backoff, onAbort, unlessAborted } from '../kube/clock.ts';
 import { isConflict, messageOf } from '../kube/errors.ts';
@@ -39,6 +40,7 @@ export interface Loop {
 
 const FIRST_RETRY_MS = 50;
 const LONGEST_RETRY_MS = 30_000;
+const LONG_BACKLOG = 100;
 
 /** Reconciles keys until the scope stops. This is the one place that retries, counts and logs. */
 export function startLoop(scope: Scope, options: LoopOptions): Loop {
@@ -70,6 +72,8 @@ export function startLoop(scope: Scope, options: LoopOptions): Loop {
     running++;
     load.fresh += fresh;
     await reconcile(key);
+    // A backlog that needs no request would otherwise run to its end before any watch is read or the Lease renewed.
+    if (queue.depth > LONG_BACKLOG) await nextTurn();
     load.fresh -= fresh;
     running--;
     queue.done(key);

@@ -1,7 +1,11 @@
 import { keyOf, type KubeObject } from '../kube/object.ts';
 
 /** Finds cached objects by a value computed from each. */
-export type Index<T> = (value: string) => T[];
+export interface Index<T> {
+  (value: string): T[];
+  /** Whether there is any, at no cost however many there are. */
+  has(value: string): boolean;
+}
 
 interface IndexState<T> {
   valuesOf: (object: T) => readonly string[];
@@ -40,8 +44,9 @@ export class Store<T extends KubeObject> {
       this.#indexes.set(valuesOf, index);
       for (const [key, object] of this.#objects) addTo(index, key, object);
     }
-    return (value) =>
+    const find = (value: string): T[] =>
       [...(index.keysByValue.get(value) ?? [])].flatMap((key) => this.#objects.get(key) ?? []);
+    return Object.assign(find, { has: (value: string) => index.keysByValue.has(value) });
   }
 
   #unindex(key: string): void {

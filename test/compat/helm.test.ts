@@ -101,6 +101,9 @@ describe('helm install --wait', () => {
 
       expect(status).toBe(1);
       expect(stderr).toContain(`${kind}/${namespace}/${name}`);
+      // A timeout alone would prove nothing, so the same release must come up once it is mended.
+      await succeeds(helm(namespace, 'uninstall'));
+      await succeeds(helm(namespace, 'install', '--wait-for-jobs', '--timeout=90s'));
     },
   );
 });

@@ -25,6 +25,7 @@ import {
   policy,
   widgetDefinition,
   work,
+  workload,
 } from '../support/objects.ts';
 
 // A second sandbox beside the shared one. Its tests follow one sandbox through its life, so they run in order.
@@ -188,6 +189,10 @@ test('a restart at rest writes nothing to any API but leases', async () => {
         selector: { matchLabels: { a: 'b' } },
         template: { metadata: { labels: { a: 'b' } }, spec: podSpec() },
       },
+    }),
+    workload('StatefulSet', 'shop', 'db', { replicas: 1 }),
+    inShop('policy/v1', 'PodDisruptionBudget', {
+      spec: { minAvailable: 1, selector: { matchLabels: { app: 'db' } } },
     }),
     { ...typeMeta(Pod), metadata: { namespace: 'shop', name: 'solo' }, spec: podSpec() },
     inShop('rest.test/v1', 'Widget', { spec: { nested: { list: [{ a: 1 }], nothing: null, empty: {} } } }),

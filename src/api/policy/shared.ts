@@ -21,6 +21,7 @@ export const policyKind = {
       .int()
       .describe('How many templates it selects, whether or not it has them.')
       .optional(),
+    editedAt: z.string().describe('For a Lazy policy, the resourceVersion of its last edit.').optional(),
     conditions: conditionsSchema,
   }),
   columns: [

@@ -21,7 +21,7 @@ const targets = z.array(target.extend({ components: refusedList('clusters[].comp
 const evictionTask = z.object({
   fromCluster: z.string(),
   replicas: z.int().optional(),
-  reason: z.string().describe('TaintUntolerated, ApplicationFailure or FailBack.'),
+  reason: z.string().describe('TaintUntolerated, ApplicationFailure or Displaced.'),
   message: z.string().optional(),
   producer: z.string(),
   purgeMode: purgeMode.optional(),

@@ -15,6 +15,17 @@ export function assign(chosen: Candidate[], request: Request): Target[] | Misfit
     return inOrder(chosen.map(({ name }) => ({ name, replicas })));
   }
 
+  const fixed = chosen.filter(({ name, replicas: share }) => share > 0 && request.fixed?.includes(name));
+  if (fixed.length > 0 && fixed.length < chosen.length && totalOf(fixed) < replicas) {
+    const rest = assign(
+      chosen.filter((candidate) => !fixed.includes(candidate)),
+      { ...request, replicas: replicas - totalOf(fixed) },
+    );
+    return Array.isArray(rest)
+      ? inOrder([...rest, ...fixed.map(({ name, replicas: share }) => ({ name, replicas: share }))])
+      : rest;
+  }
+
   const isStatic = strategy === 'StaticWeight';
   const weights = isStatic ? staticWeights(chosen, request) : undefined;
   if (replicas === 0) {
@@ -40,6 +51,21 @@ export function targetsOf(shares: Shares, { previous, keepsEmptyShares }: Reques
   );
 }
 
+/** The targets that no rule of the static weights matches. */
+export function refugesAmong(targets: Target[], { placement, members }: Request): string[] {
+  const rules = placement.replicaScheduling?.weightPreference?.staticWeightList ?? [];
+  if (strategyOf(placement) !== 'StaticWeight' || rules.length === 0) return [];
+  const weighted = members.filter((cluster) =>
+    rules.some(({ targetCluster }) => matchesAffinity(targetCluster, cluster)),
+  );
+  return targets
+    .filter(
+      ({ name, replicas }) =>
+        replicas !== undefined && !weighted.some(({ metadata }) => metadata.name === name),
+    )
+    .map(({ name }) => name);
+}
+
 /** A member's weight is the highest among the rules that match it. If no rule matches any member, all weigh the same. */
 function staticWeights(chosen: Candidate[], { placement }: Request): Shares {
   const rules = placement.replicaScheduling?.weightPreference?.staticWeightList ?? [];
@@ -54,10 +80,10 @@ function staticWeights(chosen: Candidate[], { placement }: Request): Shares {
 
 /** After a change in the fleet, only the replicas that lost their member move: to those furthest below their due. */
 function byStaticWeight(chosen: Candidate[], weights: Shares, total: number, request: Request): Shares {
-  const { identity, occasion, hasFailedOver } = request;
+  const { identity, occasion, refuges } = request;
   const due = divide(total, weights, identity);
-  // A member with no weight may be the refuge of those that have one.
-  const kept = chosen.filter(({ name }) => weights.has(name) || hasFailedOver);
+
+  const kept = chosen.filter(({ name }) => weights.has(name) || refuges?.includes(name));
   const homeless = total - totalOf(kept);
   if (occasion !== 'fleet' || homeless < 0) return due;
   const shortfalls = kept
@@ -89,12 +115,18 @@ function byRoom(chosen: Candidate[], total: number, { identity, placement }: Req
       message: `${amount} more replicas are needed, and the members have room for ${totalOf(offers)}`,
     };
   }
-  if (strategyOf(placement) === 'Aggregated') {
-    let room = 0;
-    offers.length = offers.findIndex(({ replicas }) => (room += replicas) >= amount) + 1;
-  }
-  const shares = divide(amount, new Map(offers.map(({ name, replicas }) => [name, replicas])), identity);
+  const used = strategyOf(placement) === 'Aggregated' ? fewestWithRoomFor(amount, offers) : offers;
+  const shares = divide(amount, new Map(used.map(({ name, replicas }) => [name, replicas])), identity);
   return added(missing < 0 ? chosen.map((candidate) => ({ ...candidate, replicas: 0 })) : chosen, shares);
+}
+
+function fewestWithRoomFor<T extends { replicas: number }>(amount: number, offers: T[]): T[] {
+  let room = 0;
+  for (const [index, { replicas }] of offers.entries()) {
+    room += replicas;
+    if (room >= amount) return offers.slice(0, index + 1);
+  }
+  return offers;
 }
 
 function added(members: Candidate[], more: Shares): Shares {

@@ -15,13 +15,13 @@ import { evictAndSchedule } from './evict.ts';
 const failover = { cluster: { purgeMode: 'Gracefully' } };
 const ONE = { spreadConstraints: [{ maxGroups: 1 }] };
 
-function run({ unhealthy = {}, evictedFrom = [], previous, ...fields }) {
+function run({ unhealthy = {}, failedOn = [], previous, ...fields }) {
   const unhealthySince = new Map(
     Object.entries(unhealthy).map(([name, seconds]) => [name, NOW - seconds * 1000]),
   );
   const move = evictAndSchedule(
     request({ replicas: 4, placement: STATIC, occasion: 'fleet', previous: targets(previous), ...fields }),
-    { unhealthySince, evictedFrom },
+    { unhealthySince, failedOn },
   );
   const namesOf = (part) => move[part].map((eviction) => eviction.member).join('');
   return {
@@ -84,6 +84,37 @@ describe('an outage', () => {
     expect(run(given)).toMatchObject({ shares: given.previous, evicted: '', stuck: 'b' });
   });
 
+  test('that takes a sound member along keeps its copy too', () => {
+    const clusterAffinities = ['ab', 'cd'].map((names) => ({
+      affinityName: names,
+      clusterNames: names.split(''),
+    }));
+    const members = [unreachable('a'), member('b'), member('c'), member('d')];
+    const placement = { clusterAffinities, spreadConstraints: [{ minGroups: 2 }] };
+    expect(run({ placement, failover, members, previous: { a: 4, b: 4 }, affinityName: 'ab' })).toMatchObject(
+      { shares: { c: 4, d: 4 }, evicted: 'ab' },
+    );
+  });
+
+  test('is not made good by a member that would have got a copy anyway', () => {
+    expect(
+      run({
+        placement: {},
+        failover,
+        members: [member('a'), unreachable('b'), member('c')],
+        previous: { a: 4, b: 4 },
+      }),
+    ).toMatchObject({ evicted: '' });
+  });
+
+  test('does not keep another member from being drained', () => {
+    const members = [member('a', { taints: [taint('drain', 'NoExecute')] }), unreachable('b'), member('c')];
+    expect(run({ members, replicas: 6, previous: { a: 2, b: 2, c: 2 } })).toMatchObject({
+      shares: { b: 2, c: 4 },
+      evicted: 'a',
+    });
+  });
+
   test('of a whole group moves to the next', () => {
     const placement = {
       clusterAffinities: [
@@ -135,12 +166,16 @@ describe('an unhealthy copy', () => {
     expect(run({ ...sick, unhealthy: { a: 60 }, failover })).toMatchObject({ shares: { a: 4 } });
   });
 
+  test('is not sent back to its member by a group that has both', () => {
+    expect(run({ ...sick, placement: {}, previous: { b: 4 }, failedOn: ['a'] }).shares).toEqual({ b: 4 });
+  });
+
   test('does not go back to a member where it failed, although an outage does', () => {
-    expect(run({ ...sick, unhealthy: { a: 60 }, evictedFrom: ['b'] })).toMatchObject({
+    expect(run({ ...sick, unhealthy: { a: 60 }, failedOn: ['b'] })).toMatchObject({
       shares: { a: 4 },
       stuck: 'a',
     });
-    expect(run({ ...sick, members: [unreachable('a'), member('b')], evictedFrom: ['b'] })).toMatchObject({
+    expect(run({ ...sick, members: [unreachable('a'), member('b')], failedOn: ['b'] })).toMatchObject({
       shares: { b: 4 },
     });
   });

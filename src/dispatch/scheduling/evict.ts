@@ -10,7 +10,7 @@ import { expiriesOn } from './taints.ts';
 /** A copy that should leave its member. */
 export interface Eviction {
   member: string;
-  reason: 'TaintUntolerated' | 'ApplicationFailure' | 'FailBack';
+  reason: 'TaintUntolerated' | 'ApplicationFailure' | 'Displaced';
   message: string;
   purgeMode: PurgeMode;
   /** A person's taint asks for it, so it needs only that the template still runs somewhere. */
@@ -20,8 +20,8 @@ export interface Eviction {
 export interface History {
   /** When each copy that is unhealthy became so. */
   unhealthySince: ReadonlyMap<string, number>;
-  /** The members that the template was moved off before. It is not moved back onto them while others will do. */
-  evictedFrom: readonly string[];
+  /** The members on which a copy failed before. It does not go back to one while others will do. */
+  failedOn: readonly string[];
 }
 
 export interface Move extends Schedule {
@@ -46,20 +46,31 @@ export function evictAndSchedule(request: Request, history: History): Move {
   const times = [...coming.map(({ at }) => at), ...(due.length > 0 ? members.map(settledAt) : [])];
   const recheckAt = Math.min(...times.filter((at) => at > now));
 
+  const asItIs = scheduleShunning(history.failedOn, request);
+  // Each attempt asks for less. An outage is worth a member on which a copy once failed, and another failure is not.
   const attempts = [
-    { evicted: due, shunned: history.evictedFrom },
+    { evicted: due, shunned: history.failedOn },
     { evicted: due.filter(({ reason }) => reason === 'TaintUntolerated'), shunned: [] },
     { evicted: due.filter(({ isOrdered }) => isOrdered), shunned: [] },
   ];
   for (const { evicted, shunned } of attempts.filter((attempt) => attempt.evicted.length > 0)) {
-    const result = scheduleWithout(evicted, shunned, request);
-    if (result) {
-      return { ...result, evicted, stuck: due.filter((eviction) => !evicted.includes(eviction)), recheckAt };
-    }
+    const result = scheduleWithout(evicted, shunned, asItIs, request);
+    if (!result) continue;
+    const stuck = due.filter(({ member }) => isTarget(member, result));
+    return { ...result, evicted: [...evicted, ...displacedBy(result, evicted, request)], stuck, recheckAt };
   }
-  const result = schedule(request);
-  const stuck = due.filter(({ member }) => result.targets.some(({ name }) => name === member));
-  return { ...result, evicted: failBacks(result, request), stuck, recheckAt };
+  const evicted = goesBack(asItIs, request) ? displacedBy(asItIs, [], request) : [];
+  return { ...asItIs, evicted, stuck: due.filter(({ member }) => isTarget(member, asItIs)), recheckAt };
+}
+
+function scheduleShunning(shunned: readonly string[], request: Request): Schedule {
+  const isShunned = (name: string): boolean =>
+    shunned.includes(name) && !request.previous.some((target) => target.name === name);
+  const result = schedule({
+    ...request,
+    members: request.members.filter(({ metadata }) => !isShunned(metadata.name)),
+  });
+  return result.problem && shunned.length > 0 ? schedule(request) : result;
 }
 
 /** Each reason for which a copy must leave its member, now or later. */
@@ -101,6 +112,7 @@ function evictionsFrom(
 function scheduleWithout(
   evicted: Eviction[],
   shunned: readonly string[],
+  asItIs: Schedule,
   request: Request,
 ): Schedule | undefined {
   const { previous, now, replicas, placement } = request;
@@ -116,13 +128,16 @@ function scheduleWithout(
   const result = schedule({
     ...request,
     members,
+    fixed: members.filter((cluster) => !isSteady(cluster)).map(({ metadata }) => metadata.name),
     previous: previous.filter(({ name }) => members.some(({ metadata }) => metadata.name === name)),
   });
   if (result.problem) return undefined;
 
   const steady = new Set(members.filter(isSteady).map(({ metadata }) => metadata.name));
   const gains = ({ name, replicas: share = 0 }: Target): boolean =>
-    !before.has(name) || (isDivided(placement) && Boolean(replicas) && share > (before.get(name) ?? 0));
+    isDivided(placement) && Boolean(replicas)
+      ? share > (before.get(name) ?? 0)
+      : !isTarget(name, asItIs) && !before.has(name);
   const gaining = result.targets.filter(gains);
   if (!gaining.every(({ name }) => steady.has(name))) return undefined;
   const isWorthIt = evicted.every(({ isOrdered }) => isOrdered)
@@ -138,20 +153,23 @@ function settledAt({ metadata, status }: Cluster): number {
 }
 
 /** Going back to an earlier group is a choice, so the old copies wait for the new ones as in any failover. */
-function failBacks(
-  { targets, affinityName }: Schedule,
-  { placement, previous, affinityName: last }: Request,
-): Eviction[] {
+function goesBack({ affinityName }: Schedule, { placement, affinityName: last }: Request): boolean {
   const rankOf = (name: string | undefined): number =>
     placement.clusterAffinities?.findIndex((group) => group.affinityName === name) ?? -1;
-  if (rankOf(affinityName) >= rankOf(last)) return [];
+  return rankOf(affinityName) < rankOf(last);
+}
+
+/** A move may take the template off sound members too, whose copies are then all that serves until it is over. */
+function displacedBy(result: Schedule, evicted: Eviction[], { previous }: Request): Eviction[] {
+  const purgeMode = evicted.some((eviction) => eviction.purgeMode === 'Directly') ? 'Directly' : 'Gracefully';
+  const message = result.affinityName
+    ? `It moves to the group ${result.affinityName}`
+    : 'It moves to other members';
   return previous
-    .filter(({ name }) => !targets.some((target) => target.name === name))
-    .map(({ name }) => ({
-      member: name,
-      reason: 'FailBack',
-      message: `It goes back to the group ${affinityName}`,
-      purgeMode: 'Gracefully',
-      isOrdered: false,
-    }));
+    .filter(({ name }) => !isTarget(name, result) && !evicted.some(({ member }) => member === name))
+    .map(({ name }) => ({ member: name, reason: 'Displaced', message, purgeMode, isOrdered: false }));
+}
+
+function isTarget(member: string, { targets }: Schedule): boolean {
+  return targets.some(({ name }) => name === member);
 }

@@ -9,6 +9,7 @@ import {
   STATIC,
   taint,
 } from '../../../test/support/scheduling.ts';
+import { refugesAmong } from './assign.ts';
 import { isDivided, totalOf, weightsOverruleSpread } from './request.ts';
 import { schedule } from './schedule.ts';
 
@@ -96,7 +97,14 @@ function after(first, { targets, affinityName }, fields) {
       },
     };
   });
-  return { ...first, members, previous: targets, affinityName, ...fields };
+  return {
+    ...first,
+    members,
+    previous: targets,
+    affinityName,
+    refuges: refugesAmong(targets, first),
+    ...fields,
+  };
 }
 
 function scheduled(first) {
@@ -148,7 +156,7 @@ test('a member that joins takes nothing from any other', () => {
     const first = { ...whole, members: whole.members.slice(1) };
     const result = scheduled(first);
     const next = after(first, result, { occasion: 'fleet' });
-    const joined = schedule({ ...next, members: [whole.members[0], ...next.members], hasFailedOver: true });
+    const joined = schedule({ ...next, members: [whole.members[0], ...next.members] });
     expect(joined.targets).toEqual(expect.arrayContaining(result.targets));
   });
 });

@@ -27,8 +27,10 @@ export interface Request {
    * An `edit` of the rules or the count applies the weights anew, and `rebalance` forgets the previous targets.
    */
   occasion: 'fleet' | 'edit' | 'rebalance';
-  /** It was moved off a member since the rules or the count last changed. */
-  hasFailedOver?: boolean;
+  /** Previous targets that have no static weight and keep their replicas all the same, until the next edit. */
+  refuges?: readonly string[];
+  /** Previous targets whose share is not to change, because they could not act on that. */
+  fixed?: readonly string[];
   /** A member whose share falls to zero stays a target. */
   keepsEmptyShares?: boolean;
   now: number;

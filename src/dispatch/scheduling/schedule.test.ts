@@ -130,7 +130,7 @@ describe('a change in the fleet', () => {
   test('takes replicas off a member that lost its weight, unless they took refuge there', () => {
     const gold = divided(rule({ labelSelector: { matchLabels: { tier: 'gold' } } }, 1));
     expect(sharesOf(run(gold, 4, having({ a: 2, c: 2 }), fleet))).toEqual({ a: 2, b: 2 });
-    expect(sharesOf(run(gold, 4, having({ c: 4 }), { ...fleet, hasFailedOver: true }))).toEqual({ c: 4 });
+    expect(sharesOf(run(gold, 4, having({ c: 4 }), { ...fleet, refuges: ['c'] }))).toEqual({ c: 4 });
   });
 });
 

@@ -16,7 +16,7 @@ interface Search {
 }
 
 // Rules that can be met usually are at the first try. This bounds the search where they cannot.
-const MOST_TRIES = 2000;
+const MOST_TRIES = 500;
 
 /**
  * The candidates to use under the spread constraints. It takes the fewest groups that will do, one member to
@@ -36,9 +36,12 @@ export function spread(candidates: Candidate[], request: Request): Candidate[] |
     members,
     need,
   };
-  const chosen = (occasion === 'fleet' ? keepCurrent(search) : undefined) ?? extend([], search);
+  const chosen = isHopeless(search)
+    ? undefined
+    : ((occasion === 'fleet' ? keepCurrent(search) : undefined) ?? extend([], search));
   if (chosen) return chosen;
-  return need > 0 && extend([], { ...search, need: 0 })
+  const withoutNeed = { ...search, need: 0 };
+  return need > 0 && !isHopeless(withoutNeed) && extend([], withoutNeed)
     ? {
         reason: 'Unschedulable',
         message: `No members that the spreadConstraints allow together have room for ${need} replicas`,
@@ -58,6 +61,45 @@ function shortageOf(candidates: Candidate[], topologies: Topology[], members: Bo
     }
   }
   return undefined;
+}
+
+/** Whether even the largest groups and members that the limits allow fall short, so that no search is needed. */
+function isHopeless({ candidates, topologies, members, need }: Search): boolean {
+  const mostMembers = Math.max(
+    members.max,
+    topologies.reduce((sum, { min }) => sum + min, 0),
+  );
+  if (
+    sumOfLargest(
+      candidates.map(({ capacity }) => capacity),
+      mostMembers,
+    ) < need
+  ) {
+    return true;
+  }
+  return topologies.some((topology) => {
+    const groups = new Map<string, Candidate[]>();
+    for (const candidate of candidates) {
+      for (const group of groupsOf(candidate.cluster, topology)) {
+        groups.set(group, [...(groups.get(group) ?? []), candidate]);
+      }
+    }
+    const all = [...groups.values()];
+    return (
+      sumOfLargest(all.map(capacityOf), topology.max) < need ||
+      sumOfLargest(
+        all.map(({ length }) => length),
+        topology.max,
+      ) < members.min
+    );
+  });
+}
+
+function sumOfLargest(amounts: number[], count: number): number {
+  return amounts
+    .toSorted((left, right) => right - left)
+    .slice(0, count)
+    .reduce((sum, amount) => sum + amount, 0);
 }
 
 /** Finds the groups that the current members stand for, and only then looks beyond those members. */

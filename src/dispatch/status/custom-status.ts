@@ -2,15 +2,7 @@ import { conditionIn, holds } from '../../delivery/health.ts';
 import { isRecord, valueAt, without } from '../../kube/json.ts';
 import { pathOf } from '../kinds.ts';
 import { withValue } from '../replicas.ts';
-import {
-  absenceOf,
-  namesOf,
-  observedGeneration,
-  valuesOf,
-  type Aggregator,
-  type Status,
-  type Tally,
-} from './facts.ts';
+import { absenceOf, namesOf, valuesOf, type Aggregator, type Status, type Tally } from './facts.ts';
 import type { Report } from './reports.ts';
 
 /**
@@ -28,9 +20,7 @@ export const customStatus: Aggregator = (tally) => {
   const status: Status = {
     ...Object.fromEntries(Object.keys(before).map((field) => [field, undefined])),
     ...base,
-    // Left out, it would be taken for a kind that has none.
-    observedGeneration:
-      base.observedGeneration === undefined ? undefined : (observedGeneration(tally, isSeenByAll) ?? 0),
+    observedGeneration: generationLike(base.observedGeneration, tally, isSeenByAll),
     conditions: conditionsOf(base, behind, tally),
   };
   if (!traits.custom?.scale) return status;
@@ -45,6 +35,21 @@ export const customStatus: Aggregator = (tally) => {
     : status;
 };
 
+/** The template's generation, or an earlier one, in the type that the kind gives it. Some kinds keep a hash there. */
+function generationLike(shown: unknown, { template }: Tally, isCurrent: boolean): unknown {
+  if (!Number.isInteger(Number(shown))) return shown;
+  const generation = (template.metadata.generation ?? 1) - Number(!isCurrent);
+  return typeof shown === 'string' ? String(generation) : generation;
+}
+
+/** Whether every member's condition of this type is about the manifest that it should have now. */
+function isCurrentEverywhere(type: unknown, { reports }: Tally): boolean {
+  return reports.every(
+    ({ applied, status }) =>
+      applied && Number(conditionIn(status, String(type))?.observedGeneration) >= Number(status?.generation),
+  );
+}
+
 /** Without what the executor adds. */
 function ownStatusOf({ status = {} }: Report): Status {
   return without(status, ['generation', 'retainedReplicas']);
@@ -56,7 +61,7 @@ function hasObserved({ applied, status }: Report): boolean {
 
 /** Any other condition than Ready is shown only while every member agrees on it. */
 function conditionsOf(base: Status, behind: Report[], tally: Tally): unknown {
-  const { template, reports } = tally;
+  const { reports } = tally;
   if (!Array.isArray(base.conditions)) return base.conditions;
   const shown: Status[] = base.conditions.filter(isRecord);
   const isAgreed = ({ type, status }: Status): boolean =>
@@ -64,11 +69,14 @@ function conditionsOf(base: Status, behind: Report[], tally: Tally): unknown {
   return shown
     .filter((condition) => condition.type === 'Ready' || isAgreed(condition))
     .map((condition) => (condition.type === 'Ready' ? readinessOf(condition, behind, tally) : condition))
-    .map((condition) =>
-      condition.observedGeneration === undefined
-        ? condition
-        : { ...condition, observedGeneration: template.metadata.generation },
-    );
+    .map((condition) => ({
+      ...condition,
+      observedGeneration: generationLike(
+        condition.observedGeneration,
+        tally,
+        isCurrentEverywhere(condition.type, tally),
+      ),
+    }));
 }
 
 function readinessOf(shown: Status, behind: Report[], { reports, absent, before, now }: Tally): Status {

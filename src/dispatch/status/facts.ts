@@ -17,6 +17,8 @@ export interface Tally {
   /** Of those that are left out, because they are tainted unreachable while another is not. */
   absent: Report[];
   problem: Problem | undefined;
+  /** Each member has a share of the replicas, and not all of them. */
+  divided: boolean;
   /** The template's status so far. */
   before: Status;
   now: string;

@@ -10,6 +10,7 @@ import type { Scope } from '../../runtime/scope.ts';
 import { StatusWriter } from '../../runtime/status.ts';
 import { closenessOf } from '../match.ts';
 import { rulesOf } from '../overrides/override.ts';
+import { referencesOf } from '../references.ts';
 import { weightsOverruleSpread } from '../scheduling/request.ts';
 import type { Dispatcher } from '../state.ts';
 import { isTemplate, isTemplateKind } from '../templates.ts';
@@ -21,6 +22,12 @@ const SPREAD_OVERRULED = {
   reason: 'SpreadOverruled',
   message:
     'Static weights alone decide which members get replicas; for spreadConstraints to count, use dynamicWeight, Aggregated or Duplicated',
+};
+
+const DEPENDENCIES_STAY = {
+  reason: 'DependenciesStayBehind',
+  message:
+    'An unhealthy workload moves without what it refers to; set propagateDeps, unless every member has that',
 };
 
 // Counts change with every template of a burst, so all policies are judged together, and not more often than this.
@@ -60,7 +67,11 @@ export function startPolicyStatus(
           ...problemsOf(policy, matched, dispatcher),
         ]);
         await statuses.update(policy, (status) => {
-          status.assign({ ...status.value, matchedTemplates: matched.length });
+          status.assign({
+            ...status.value,
+            matchedTemplates: matched.length,
+            editedAt: isLazy(policy) ? dispatcher.policyEdits.get(keyOf(policy.metadata)) : undefined,
+          });
           status.set(condition);
         });
       }
@@ -93,6 +104,10 @@ function matchedBy(
   return matched && [...byIdentity.keys()].every((identity) => overrideFailures.has(identity))
     ? [...byIdentity.values()]
     : undefined;
+}
+
+function isLazy({ spec }: AnyPolicy): boolean {
+  return 'activationPreference' in spec && spec.activationPreference === 'Lazy';
 }
 
 function kindProblems({ spec }: AnyPolicy, { sources }: Dispatcher): Problem[] {
@@ -140,6 +155,11 @@ function propagationProblems(
     })),
     ...(spreadConstraints.length > 0 && weightsOverruleSpread(spec.placement ?? {})
       ? [SPREAD_OVERRULED]
+      : []),
+    ...(spec.failover?.application &&
+    !spec.propagateDeps &&
+    matched.some((template) => referencesOf(template).length > 0)
+      ? [DEPENDENCIES_STAY]
       : []),
   ];
 }

@@ -55,8 +55,10 @@ export function reportsOf(
     .map((answer) => {
       const manifest = manifestOf(works.get(answer.clusterName) ?? stored.get(answer.clusterName));
       const retained = answer.status?.retainedReplicas;
-      const wanted =
-        typeof retained === 'number' ? retained : manifest && replicasOf(manifest, decision.traits);
+      const share = manifest
+        ? replicasOf(manifest, decision.traits)
+        : decision.targets.find(({ name }) => name === answer.clusterName)?.replicas;
+      const wanted = typeof retained === 'number' ? retained : share;
       const report = { ...answer, away: away.has(answer.clusterName), wanted };
       return report.health === 'Healthy' && isStillStarting(report, decision, reportsReadiness)
         ? { ...report, health: 'Unknown' as const }

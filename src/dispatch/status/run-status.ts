@@ -21,7 +21,9 @@ const POD_PHASES = ['Failed', 'Pending', 'Running', 'Succeeded'];
  * time never moves, an ending comes with the condition that announces it and with no active pods, and is final.
  */
 export const jobStatus: Aggregator = (tally) => {
-  const { reports, absent, before, now } = tally;
+  const { absent, before, now } = tally;
+  // No other member does an absent one's share, and an ending cannot be taken back.
+  const reports = tally.divided ? [...tally.reports, ...absent] : tally.reports;
   if (hasEnded('Job', before)) return {};
   const {
     active = 0,
@@ -29,7 +31,7 @@ export const jobStatus: Aggregator = (tally) => {
     succeeded = 0,
     failed = 0,
   } = sumsOf(reports, ['active', 'ready', 'succeeded', 'failed']);
-  const ending = endingOf(tally);
+  const ending = endingOf({ ...tally, reports });
   const isRunning = ending.length === 0;
   const startTime =
     (before.startTime as string | undefined) ??
@@ -107,11 +109,16 @@ function phaseOf({ status }: Report): string {
 }
 
 /** Only the template's own containers, and only what holds on any node. */
-function containersOf(report: Report | undefined, { template }: Tally): unknown[] | undefined {
+function containersOf(report: Report | undefined, { template, before }: Tally): unknown[] | undefined {
   const [statuses, containers] = [report?.status?.containerStatuses, valueAt(template, 'spec', 'containers')];
   if (!Array.isArray(statuses) || !Array.isArray(containers)) return undefined;
+  // The server does not let a container that will not be restarted leave that state.
+  const stored =
+    runsOnce(template) && Array.isArray(before.containerStatuses) ? before.containerStatuses : [];
+  const ended = stored.filter(isRecord).filter(({ state }) => valueAt(state, 'terminated'));
   return statuses
     .filter(isRecord)
+    .map((status) => ended.find(({ name }) => name === status.name) ?? status)
     .filter(({ name }) => containers.some((container) => valueAt(container, 'name') === name))
     .map(({ name, image, imageID, ready, restartCount, state, lastState }) => ({
       name,

@@ -1,3 +1,4 @@
+import { conditionIn } from '../../delivery/health.ts';
 import { compareText, hashJson, isRecord, stringifyJson, valueAt } from '../../kube/json.ts';
 import { groupKind, type UntypedObject } from '../../kube/object.ts';
 import type { Traits } from '../kinds.ts';
@@ -13,9 +14,11 @@ import {
   type Status,
   type Tally,
 } from './facts.ts';
-import { absentAmong } from './reports.ts';
+import { absentAmong, type Report } from './reports.ts';
 import { jobStatus, podStatus } from './run-status.ts';
 import { daemonSetStatus, deploymentStatus, replicaSetStatus, statefulSetStatus } from './workload-status.ts';
+
+const GOOD_WHEN_TRUE = ['AbleToScale', 'ScalingActive', 'DisruptionAllowed'];
 
 const cronJobStatus: Aggregator = ({ reports }) => ({
   active: listOrNothing(valuesOf(reports, 'active').flat()),
@@ -49,6 +52,7 @@ function worstPhase(...phases: string[]): Aggregator {
 
 const disruptionBudgetStatus: Aggregator = (tally) => {
   const { reports, before } = tally;
+  const generation = observedGeneration(tally, reports.length > 0 && reports.every(isObserved));
   const disrupted = reports.flatMap(({ clusterName, status }) =>
     Object.entries(isRecord(status?.disruptedPods) ? status.disruptedPods : {}).map(([pod, time]) => [
       `${clusterName}/${pod}`,
@@ -61,12 +65,24 @@ const disruptionBudgetStatus: Aggregator = (tally) => {
       before,
     ),
     disruptedPods: disrupted.length > 0 ? Object.fromEntries(disrupted) : undefined,
-    observedGeneration: observedGeneration(tally, reports.length > 0 && reports.every(isObserved)),
+    observedGeneration: generation,
+    conditions: worstConditions(reports)?.map((condition) => ({
+      ...condition,
+      observedGeneration: generation,
+    })),
   };
 };
 
-const autoscalerStatus: Aggregator = ({ reports, before }) =>
-  asStored(sumsOf(reports, ['currentReplicas', 'desiredReplicas']), before);
+const autoscalerStatus: Aggregator = ({ reports, before }) => ({
+  ...asStored(sumsOf(reports, ['currentReplicas', 'desiredReplicas']), before),
+  conditions: worstConditions(reports),
+});
+
+/** Those of a member on which one of these is false, or else of the first. Argo CD judges both kinds by them. */
+function worstConditions(reports: Report[]): Status[] | undefined {
+  const [conditions] = valuesOf([...reports.filter(isAmiss), ...reports], 'conditions');
+  return Array.isArray(conditions) ? conditions.filter(isRecord) : undefined;
+}
 
 const AGGREGATORS = new Map<string, Aggregator>([
   ['Deployment.apps', deploymentStatus],
@@ -104,4 +120,8 @@ export function aggregatorFor(
 
 function listOrNothing<T>(list: T[]): T[] | undefined {
   return list.length > 0 ? list : undefined;
+}
+
+function isAmiss({ status }: Report): boolean {
+  return GOOD_WHEN_TRUE.some((type) => conditionIn(status, type)?.status === 'False');
 }

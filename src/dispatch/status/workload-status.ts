@@ -49,7 +49,7 @@ export const statefulSetStatus: Aggregator = (tally) => {
   const toUpdate = wantedBy(tally) - Number(partition ?? 0);
   // Each member holds back a partition of its own, so their sum may never reach what one cluster's would.
   if (partition && isRolledOut(progressOf(tally))) {
-    counts.updatedReplicas = Math.max(counts.updatedReplicas ?? 0, toUpdate);
+    counts.updatedReplicas = Math.max(counts.updatedReplicas ?? 0, Math.min(toUpdate, counts.replicas ?? 0));
   }
 
   const lagging = reports.find(({ status }) => status?.currentRevision !== status?.updateRevision);
@@ -92,12 +92,16 @@ function rolloutStatus(
   const { reports, absent, before } = tally;
   const progress = progressOf(tally);
   const isSeenByAll = reports.length > 0 && reports.every(isObserved);
-  const isCurrent =
-    progress.reason === 'ProgressDeadlineExceeded' || (isSeenByAll && (isRolledOut(progress) || !looksDone));
+  const hasFailed = progress.reason === 'ProgressDeadlineExceeded';
+  const wouldMislead = looksDone && !isRolledOut(progress);
+  const generation = observedGeneration(tally, hasFailed || (isSeenByAll && !wouldMislead));
+  // There is no generation before the first, and Helm and Flux take a status with none for current.
+  const unfinished: Fact[] =
+    generation === undefined ? [{ ...progress, type: 'Reconciling', status: 'True' }] : [];
   return {
     ...asStored(counts, before),
-    observedGeneration: observedGeneration(tally, isCurrent),
-    conditions: stamped([available, progress, ...absenceOf(absent)], tally, alsoAt),
+    observedGeneration: generation,
+    conditions: stamped([available, progress, ...unfinished, ...absenceOf(absent)], tally, alsoAt),
   };
 }
 
@@ -110,7 +114,7 @@ function replicaCounts(tally: Tally, counters: string[]): Counts {
   const [asked, total] = [wantedBy(tally), tally.reports.reduce((sum, { wanted = 0 }) => sum + wanted, 0)];
   if (total === asked || tally.reports.length === 0 || !countsAsTemplate(tally, total < asked)) return sums;
   const scale = (counter: string, count: number): number => {
-    if (total === 0) return counter === 'unavailableReplicas' ? 0 : asked;
+    if (total === 0) return counter !== 'unavailableReplicas' && tally.reports.every(isObserved) ? asked : 0;
     return (['replicas', 'unavailableReplicas'].includes(counter) ? Math.ceil : Math.floor)(
       (count * asked) / total,
     );

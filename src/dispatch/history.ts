@@ -1,0 +1,77 @@
+import { ANNOTATIONS } from '../api/keys.ts';
+import type { EvictionTask, Target } from '../api/work/binding.ts';
+import type { Work } from '../api/work/work.ts';
+import { manifestOf } from '../delivery/manifest.ts';
+import { memberOf } from '../delivery/names.ts';
+import { compareText, isRecord, parseJson } from '../kube/json.ts';
+import { isBeingDeleted } from '../kube/object.ts';
+import type { Traits } from './kinds.ts';
+import { replicasOf } from './replicas.ts';
+import type { Situation } from './situation.ts';
+
+// What scheduling remembers of a template. It is kept in the binding. The Works say enough of it that losing the
+// binding moves nothing.
+
+/** What a placement was made for, and what was learnt in making it. */
+export interface Memory {
+  /** A hash of the rules and the count. */
+  scheduledFor: string | undefined;
+  /** The value of `rescheduleTriggeredAt` that was last acted on. */
+  rescheduled: string | undefined;
+  affinityName: string | undefined;
+  /** The members on which its copy failed. */
+  failedOn: string[];
+  /** The members with no weight that got replicas because none with a weight could. */
+  refuges: string[];
+}
+
+export function memoryOf({ binding }: Situation): Memory {
+  const annotations = binding?.metadata.annotations ?? {};
+  return {
+    scheduledFor: annotations[ANNOTATIONS.scheduledFor],
+    rescheduled: annotations[ANNOTATIONS.rescheduled],
+    affinityName: annotations[ANNOTATIONS.affinityName],
+    failedOn: annotations[ANNOTATIONS.failedOn]?.split(',') ?? [],
+    refuges: annotations[ANNOTATIONS.refuges]?.split(',') ?? [],
+  };
+}
+
+export function annotationsOf(memory: Memory): Record<string, string | undefined> {
+  return {
+    [ANNOTATIONS.scheduledFor]: memory.scheduledFor,
+    [ANNOTATIONS.rescheduled]: memory.rescheduled,
+    [ANNOTATIONS.affinityName]: memory.affinityName,
+    [ANNOTATIONS.failedOn]: memory.failedOn.toSorted().join() || undefined,
+    [ANNOTATIONS.refuges]: memory.refuges.toSorted().join() || undefined,
+  };
+}
+
+/** A deleted template that is put back also counts the members that have yet to remove it. */
+export function lastTargets({ binding, works }: Situation, traits: Traits): Target[] {
+  if (binding) return binding.spec.clusters ?? [];
+  return works
+    .filter(
+      (work) =>
+        !isBeingDeleted(work) || work.metadata.annotations?.[ANNOTATIONS.removal] === 'TemplateDeleted',
+    )
+    .filter((work) => !work.metadata.annotations?.[ANNOTATIONS.dependency] && !taskOn(work))
+    .map((work) => {
+      const manifest = manifestOf(work);
+      return {
+        name: memberOf(work.metadata.namespace) ?? '',
+        replicas: manifest && replicasOf(manifest, traits),
+      };
+    })
+    .toSorted((left, right) => compareText(left.name, right.name));
+}
+
+export function openTasks({ binding, works }: Situation): EvictionTask[] {
+  if (binding) return binding.spec.gracefulEvictionTasks ?? [];
+  return works.filter((work) => !isBeingDeleted(work)).flatMap((work) => taskOn(work) ?? []);
+}
+
+function taskOn({ metadata }: Work): EvictionTask | undefined {
+  const text = metadata.annotations?.[ANNOTATIONS.eviction];
+  const task = text === undefined ? undefined : parseJson(text);
+  return isRecord(task) ? (task as EvictionTask) : undefined;
+}
