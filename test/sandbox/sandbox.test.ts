@@ -232,7 +232,7 @@ test('a restart at rest writes nothing to any API but leases', async () => {
     ['blocked', expect.stringContaining('is not ours')],
     ['overridden', expect.stringContaining('/absent')],
   ];
-  await expectSoon(states, { all: 13, unready });
+  await expectSoon(states, { all: 15, unready });
   const count = () => Promise.all(clients.map(countWrites));
   async function expectNoneSince(before, timeoutMs) {
     const since = async () => (await count()).map((after, index) => writesSince(before[index], after));
