@@ -78,6 +78,17 @@ export class Applier {
     return this.#write(withRetainedFields(desired, adopted), adopted);
   }
 
+  /** Sends a new revision of a copy that is ours already, with no cache. It does nothing in any other case. */
+  async updateIfOurs(manifest: UntypedObject, work: Work): Promise<void> {
+    const owner = { fleetId: this.#copies.fleetId, work: work.metadata };
+    const desired = markAsOurs(manifest, owner);
+    const live = await this.#copies.client.find<UntypedObject>(desired, desired.metadata);
+    if (!live || !isOurs(live, owner) || isBeingDeleted(live) || revisionOf(live) === revisionOf(desired)) {
+      return;
+    }
+    await this.#write(withRetainedFields(desired, live), live);
+  }
+
   forget(work: Work): void {
     this.#memories.delete(work.metadata.name);
     this.refusals.forget(work.metadata.name);

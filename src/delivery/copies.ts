@@ -1,7 +1,7 @@
 import { LABELS } from '../api/keys.ts';
 import type { Client } from '../kube/client.ts';
 import { isUnserved } from '../kube/errors.ts';
-import type { Kind, KubeObject, UntypedObject } from '../kube/object.ts';
+import { groupKind, type Kind, type KubeObject, type UntypedObject } from '../kube/object.ts';
 import type { Change, Informer } from '../runtime/informer.ts';
 import { withOurFieldsOnly } from './drift.ts';
 import type { Member } from './member.ts';
@@ -16,6 +16,7 @@ export class Copies {
   readonly member: Member;
   readonly #onChange: Listener;
   readonly #subscribed = new WeakSet<object>();
+  readonly #listed = new Set<string>();
 
   constructor(member: Member, fleetId: string, onChange: Listener) {
     this.member = member;
@@ -30,6 +31,11 @@ export class Copies {
   /** The cached copy. An object that is not in this fleet is never here, so undefined does not mean absent. */
   async cached(ref: ObjectRef): Promise<UntypedObject | undefined> {
     return (await this.#informer(ref)).get(ref);
+  }
+
+  /** Whether `cached` has ever answered for this kind, and so would not have to wait. */
+  hasListed(kind: Kind<KubeObject>): boolean {
+    return this.#listed.has(groupKind(kind));
   }
 
   async #informer(kind: Kind<KubeObject>): Promise<Informer<UntypedObject>> {
@@ -48,6 +54,7 @@ export class Copies {
       // The kind went away with its CRD. If it is back, its objects are not those that we remember.
       const { error } = informer.failure ?? {};
       if (isUnserved(error)) throw error;
+      this.#listed.add(groupKind(kind));
       return informer;
     } catch (error) {
       await connection.forget(kind);

@@ -9,6 +9,7 @@ import { priorityOf, startController } from '../runtime/controller.ts';
 import type { Change } from '../runtime/informer.ts';
 import { Applier } from './applier.ts';
 import { Copies } from './copies.ts';
+import { EarlyUpdates } from './early-updates.ts';
 import type { Executor } from './execution.ts';
 import { workNameOf } from './identity.ts';
 import { isReady, type Member } from './member.ts';
@@ -47,6 +48,7 @@ export function startExecutor(
     },
   };
 
+  const early = new EarlyUpdates(fleet, executor);
   const controller = startController(member.scope, {
     name: 'work',
     logFields: { member: member.name },
@@ -57,7 +59,7 @@ export function startExecutor(
     concurrency: WORKERS_PER_MEMBER,
     async reconcile(work, context) {
       failing.add(work.metadata.name);
-      await reconcileWork(work, executor, context);
+      await early.inTurn(work, () => reconcileWork(work, executor, context));
       failing.delete(work.metadata.name);
       if (!isBeingDeleted(work)) return;
       executor.applier.forget(work);

@@ -4,7 +4,7 @@ import type { Client } from '../kube/client.ts';
 import { sameJson } from '../kube/json.ts';
 import { keyOf, typeMeta, type ObjectName, type UntypedObject } from '../kube/object.ts';
 import type { Connection } from '../runtime/connection.ts';
-import type { Change, Informer } from '../runtime/informer.ts';
+import { withoutManagedFields, type Change, type Informer } from '../runtime/informer.ts';
 import { ownedBy } from '../runtime/owners.ts';
 import type { Scope } from '../runtime/scope.ts';
 import { StatusWriter, type StatusDraft } from '../runtime/status.ts';
@@ -44,6 +44,18 @@ export class Bindings {
 
   of(identity: string): Binding | undefined {
     return this.informers.flatMap((informer) => informer.index(byTemplate)(identity))[0];
+  }
+
+  /** As `of`, but from the API and not from the cache. */
+  async fetch(template: ObjectRef): Promise<Binding | undefined> {
+    const { kind } = this.informers[template.namespace ? 0 : 1];
+    for (const name of [usualNameOf(template) ?? [], uniqueName(template)].flat()) {
+      const binding = await this.#client.find(kind, { name, namespace: template.namespace });
+      if (binding && identityOf(binding.spec.resource) === identityOf(template)) {
+        return withoutManagedFields(binding);
+      }
+    }
+    return undefined;
   }
 
   named(at: ObjectName): Binding | undefined {
@@ -100,8 +112,11 @@ export class Bindings {
 
 /** `web-deployment`, as upstream names it, unless that is no valid name or is another template's. */
 function nameFor(template: ObjectRef, bindings: Informer<Binding>): string {
+  const name = usualNameOf(template);
+  return name && !bindings.get({ name, namespace: template.namespace }) ? name : uniqueName(template);
+}
+
+function usualNameOf(template: ObjectRef): string | undefined {
   const name = `${template.name}-${template.kind}`.toLowerCase().replaceAll(':', '.');
-  const isFree =
-    name.length <= 253 && VALID_NAME.test(name) && !bindings.get({ name, namespace: template.namespace });
-  return isFree ? name : uniqueName(template);
+  return name.length <= 253 && VALID_NAME.test(name) ? name : undefined;
 }

@@ -16,6 +16,7 @@ import { startLoop } from '../runtime/loop.ts';
 import type { Scope } from '../runtime/scope.ts';
 import { bindingInformers, Bindings } from './bindings.ts';
 import { dependenciesOf } from './dependencies.ts';
+import { startEarlyEdits } from './early-edits.ts';
 import { definitionsOn } from './kinds.ts';
 import { LostWorks } from './lost-works.ts';
 import { reconcileTemplate } from './reconcile-template.ts';
@@ -40,7 +41,9 @@ export function startDispatch(scope: Scope, fleet: Connection): void {
     namespaces: fleet.informer(Namespace),
     works: fleet.informer(Work),
   };
-  const waitFor = [...Object.values(caches), definitionsOn(fleet), ...bindingInformers(fleet)];
+  const quick = [...Object.values(caches).filter((cache) => cache !== caches.works), definitionsOn(fleet)];
+  const early = startEarlyEdits(scope, () => dispatcher, quick, [caches.works, ...bindingInformers(fleet)]);
+  const waitFor = [...quick, early];
   const loop = startLoop(scope, {
     name: 'template',
     concurrency: WORKERS,
@@ -57,7 +60,10 @@ export function startDispatch(scope: Scope, fleet: Connection): void {
     ...caches,
     fleet,
     clock,
-    sources: new Sources(scope, fleet, loop.enqueue),
+    sources: new Sources(scope, fleet, (identity, priority) => {
+      loop.enqueue(identity, priority);
+      early.consider(identity, priority);
+    }),
     bindings: new Bindings(scope, fleet, (change) => triggers.onBindingChange(change, dispatcher)),
     gate: new RemovalGate(fleet),
     worksOf: caches.works.index((work) => [templateOf(work) ?? []].flat().map(identityOf)),

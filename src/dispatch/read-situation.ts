@@ -63,3 +63,9 @@ function membersGettingKind(
   const definition = traits?.custom && definitionOf({ ...refOf(template), plural: traits.plural });
   return new Set(definition && bindings.of(identityOf(definition))?.spec.clusters?.map(({ name }) => name));
 }
+
+/** A terminating namespace loses its policies and its templates in any order, and none of that is a placement. */
+export function isOnItsWayOut(template: KubeObject, { namespaces }: Dispatcher): boolean {
+  const namespace = namespaces.get(template.metadata.namespace ?? '');
+  return isBeingDeleted(template) || (namespace !== undefined && isBeingDeleted(namespace));
+}

@@ -1,9 +1,9 @@
-import { isBeingDeleted, timestamp, type KubeObject } from '../kube/object.ts';
+import { timestamp, type KubeObject } from '../kube/object.ts';
 import type { LoopContext } from '../runtime/loop.ts';
 import { bindingRecord } from './binding-record.ts';
 import { expiryOf } from './expiry.ts';
 import { planTemplate, type Plan } from './plan.ts';
-import { readSituation } from './read-situation.ts';
+import { isOnItsWayOut, readSituation } from './read-situation.ts';
 import type { Dispatcher } from './state.ts';
 import { draftBindingStatus, draftStuckDeletion } from './status/binding-status.ts';
 import { aggregatorFor } from './status/template-status.ts';
@@ -73,12 +73,6 @@ export async function reconcileTemplate(
     endsNow ? SHORT_WAIT_MS : Infinity,
   );
   if (wait < Infinity) requeueAfter(Math.min(wait, LONGEST_WAIT_MS));
-}
-
-/** A terminating namespace loses its policies and its templates in any order, and none of that is a placement. */
-function isOnItsWayOut(template: KubeObject, { namespaces }: Dispatcher): boolean {
-  const namespace = namespaces.get(template.metadata.namespace ?? '');
-  return isBeingDeleted(template) || (namespace !== undefined && isBeingDeleted(namespace));
 }
 
 async function awaitDeletion(identity: string, template: KubeObject, dispatcher: Dispatcher): Promise<void> {

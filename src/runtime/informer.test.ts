@@ -192,3 +192,20 @@ test('a kind that comes to be served no longer counts as failed by the time its 
 
   expect(failuresSeen).toEqual([undefined]);
 });
+
+test('what we write while the first list is on its way is not undone by that list', async () => {
+  const { namespace, configMap, at } = await newNamespace();
+  await admin.create(configMap('a', { x: 'old' }));
+  const relay = await startRelay();
+  const list = relay.hold(/^GET .*configmaps$/, 'answer');
+  relay.hold(/^WATCH/);
+  const cluster = new Connection(openScope().scope, relay.config);
+  const informer = cluster.informer(ConfigMap, { namespace });
+  await eventually(() => list.count);
+
+  await cluster.client.patch(ConfigMap, at('a'), { data: { x: 'new' } });
+  list.release();
+
+  await informer.synced;
+  expect(informer.get(at('a')).data).toEqual({ x: 'new' });
+});

@@ -36,6 +36,8 @@ export class Informer<T extends KubeObject> {
   readonly #listeners = new Map<string, Set<Listener<T>>>();
   /** The keys that we wrote while a list was under way, which that list may have missed. */
   readonly #writtenWhileListing = new Set<string>();
+  /** What we wrote before the first list was in, by key. */
+  readonly #writtenFirst = new Map<string, T>();
   #listing = false;
   #hasSynced = false;
   #watchedUpTo: string | undefined;
@@ -108,9 +110,13 @@ export class Informer<T extends KubeObject> {
   record(written: T): void {
     const { namespace, labels, fields, metadataOnly } = this.#options;
     const { metadata } = written;
-    if (!this.#hasSynced || fields || metadataOnly) return;
+    if (fields || metadataOnly) return;
     if (namespace && metadata.namespace && namespace !== metadata.namespace) return;
     if (labels && !matchesLabels(labels, metadata.labels)) return;
+    if (!this.#hasSynced) {
+      if (this.#listing) this.#writtenFirst.set(keyOf(metadata), this.#transform(structuredClone(written)));
+      return;
+    }
     // If the watch is past this write, the object may since have been deleted, and must not come back.
     if (!isNewer(metadata.resourceVersion, this.#watchedUpTo)) return;
     if (this.#listing) this.#writtenWhileListing.add(keyOf(metadata));
@@ -126,6 +132,7 @@ export class Informer<T extends KubeObject> {
       if (event.type === 'listing') {
         this.#listing = true;
         this.#writtenWhileListing.clear();
+        this.#writtenFirst.clear();
       } else if (event.type === 'failed') {
         const labels = { cluster: client.name, kind: this.kind.kind };
         metrics.watchFailures.inc(labels);
@@ -170,6 +177,10 @@ export class Informer<T extends KubeObject> {
     const initial = !this.#hasSynced;
     const ordered = this.#options.newestFirst ? items.toSorted(newestFirst) : items;
     const listed = new Map(ordered.map((item) => [keyOf(item.metadata), item]));
+    for (const [key, written] of this.#writtenFirst) {
+      if (isNewer(written.metadata.resourceVersion, resourceVersion)) listed.set(key, written);
+    }
+    this.#writtenFirst.clear();
     const keys = new Set([...listed.keys(), ...this.list().map(({ metadata }) => keyOf(metadata))]);
     const changes: Change<T>[] = [];
     for (const key of keys) {

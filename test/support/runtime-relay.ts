@@ -7,8 +7,7 @@ import { inject, onTestFinished } from 'vitest';
  * A loopback relay in front of the shared API server, which one test can break or slow without harm to others.
  * It works on whole requests, so that it can hold back a watch and let writes through.
  */
-export async function startRelay(name = 'relayed') {
-  const { server: target, ca, user } = inject('cluster').config;
+export async function startRelay(name = 'relayed', { server: target, ca, user } = inject('cluster').config) {
   const agent = new Agent({ ca, cert: user.certificate, key: user.key, keepAlive: true });
   const watches = new Set();
   const rules = new Set();

@@ -1,0 +1,107 @@
+import { Work } from '../api/work/work.ts';
+import { parseIdentity, refOf, workNameFor } from '../delivery/names.ts';
+import { isRunKind } from '../delivery/runs.ts';
+import { isUpToDate, writeWork } from '../delivery/writer.ts';
+import { isBeingDeleted } from '../kube/object.ts';
+import { withoutManagedFields } from '../runtime/informer.ts';
+import { startLoop } from '../runtime/loop.ts';
+import type { Priority } from '../runtime/queue.ts';
+import type { Scope } from '../runtime/scope.ts';
+import { bindingRecord } from './binding-record.ts';
+import { planTemplate, type Plan } from './plan.ts';
+import { isOnItsWayOut, readSituation } from './read-situation.ts';
+import type { Dispatcher } from './state.ts';
+
+type Cache = { synced: Promise<void> };
+
+/** A way in for edits while the hub starts. */
+export interface EarlyEdits extends Cache {
+  consider(identity: string, priority: Priority): void;
+}
+
+/**
+ * Listing every Work and binding takes most of a restart. Meanwhile, a template that was edited is planned from
+ * live reads of its own, and sent on if that is a plain update. Anything else waits for the caches, as does all
+ * status. `synced` resolves when the caches are in and this has stopped for good.
+ */
+export function startEarlyEdits(
+  scope: Scope,
+  dispatcher: () => Dispatcher,
+  quick: Cache[],
+  slow: Cache[],
+): EarlyEdits {
+  const edited = new Set<string>();
+  // Templates are listed newest first, so the first that needs nothing ends the search in its kind.
+  const caughtUp = new Set<string>();
+  const running = new Set<Promise<unknown>>();
+  let isOver = false;
+
+  const loop = startLoop(scope, {
+    name: 'early-edit',
+    concurrency: 2,
+    waitFor: quick,
+    async reconcile(identity) {
+      const { groupKind } = parseIdentity(identity);
+      const isEdit = edited.delete(identity);
+      if (isOver || (!isEdit && caughtUp.has(groupKind))) return;
+      const update = updateEarly(identity, dispatcher());
+      running.add(update);
+      if (!(await update.finally(() => running.delete(update))) && !isEdit) caughtUp.add(groupKind);
+    },
+  });
+
+  async function end(): Promise<void> {
+    await Promise.all(slow.map(({ synced }) => synced));
+    isOver = true;
+    await Promise.allSettled(running);
+  }
+
+  return {
+    synced: end(),
+    consider(identity, priority) {
+      if (isOver || priority === 'new') return;
+      if (priority === 'edit') edited.add(identity);
+      loop.enqueue(identity, priority);
+    },
+  };
+}
+
+/** Says whether it wrote anything. */
+async function updateEarly(identity: string, dispatcher: Dispatcher): Promise<boolean> {
+  const { fleet, sources, bindings, teardowns } = dispatcher;
+  const [template, ...otherVersions] = await sources.read(identity);
+  if (!template || isRunKind(template) || isOnItsWayOut(template, dispatcher)) return false;
+  const binding = await bindings.fetch(refOf(template));
+  if (!binding || binding.spec.requiredBy || binding.spec.gracefulEvictionTasks) return false;
+
+  const found = await Promise.all(
+    (binding.spec.clusters ?? []).map(({ name }) =>
+      fleet.client.find(Work, workNameFor(name, refOf(template))),
+    ),
+  );
+  const works = found.flatMap((work) => (work && !isBeingDeleted(work) ? withoutManagedFields(work) : []));
+  const situation = {
+    ...(await readSituation(identity, [template, ...otherVersions], dispatcher)),
+    binding,
+    works,
+    requirements: [],
+  };
+  const plan = planTemplate(situation);
+  const record = bindingRecord(plan, situation);
+  const updates = plan.writes.map((work) => ({
+    work,
+    stored: works.find(({ metadata }) => metadata.namespace === work.metadata.namespace),
+  }));
+  const isPlain =
+    works.length === found.length && updates.every(({ stored }) => stored) && movesNothing(plan);
+  if (!record || !isPlain || teardowns.delayFor(identity, plan, situation) > 0) return false;
+  if (updates.every(({ work, stored }) => stored && isUpToDate(stored, work))) return false;
+
+  await bindings.write(plan.template, record, binding);
+  await Promise.all(updates.map(({ work, stored }) => writeWork(fleet.client, work, stored)));
+  return true;
+}
+
+function movesNothing({ placed, removals }: Plan): boolean {
+  return placed !== undefined && !placed.problem && placed.tasks.length === 0 && removals.length === 0;
+}
