@@ -69,7 +69,7 @@ test('what a workload refers to goes with it, follows edits and moves, and leave
 
   await apply(bringing(web, ['member2']));
   await expectSoon(whereAll, ['member2', 'member2', 'member2', 'member1,member2', '']);
-  await remove(fleet, bindingOf(data));
+  await Promise.all([bindingOf(data), ...(await worksOf(data))].map((object) => remove(fleet, object)));
   await expectStill(async () => (await find(member1, data)).metadata.deletionTimestamp, undefined);
 
   await remove(fleet, web);
@@ -179,4 +179,37 @@ test("a dependency outlasts the loss of its dependant's Work and binding, and st
   );
   expect(await find(member1, settings)).toEqual(copy);
   expect(await holdersOf(web)).toEqual(['member1']);
+});
+
+test('a claim that its own policy moves too stays where its workload used it', async () => {
+  const namespace = await newNamespace();
+  const data = claim(namespace, 'data');
+  const web = withPod(deployment(namespace, 'web', 1), {
+    volumes: [{ name: 'data', persistentVolumeClaim: { claimName: 'data' } }],
+  });
+  const own = (member) => policy(namespace, 'data', [byName(data)], on(member));
+  await apply(data, web, own('member1'), bringing(web, ['member1']));
+  await eventually(async () => (await find(fleet, bindingOf(data)))?.spec.requiredBy);
+  const { metadata } = await eventually(() => find(member1, data));
+
+  await apply(bringing(web, ['member2']));
+  await expectSoon(
+    async () => (await worksOf(web)).map((work) => work.metadata.namespace),
+    ['karmada-es-member2'],
+  );
+  await apply(own('member2'));
+
+  await expectSoon(async () => (await find(fleet, bindingOf(data))).spec.clusters, [{ name: 'member2' }]);
+  await expectStill(async () => (await find(member1, data))?.metadata.uid, metadata.uid);
+  expect((await find(member1, data)).metadata.deletionTimestamp).toBeUndefined();
+});
+
+test('a policy says when application failover would leave dependencies behind', async () => {
+  const web = reading(await newNamespace(), 'web', 'settings');
+  const forgetful = bringing(web, ['member1'], {
+    propagateDeps: false,
+    failover: { application: { decisionConditions: {} } },
+  });
+  await apply(web, forgetful);
+  await expectSoon(async () => (await conditionOf(forgetful, 'Valid'))?.reason, 'DependenciesStayBehind');
 });

@@ -140,7 +140,12 @@ test("an autoscaler's counts are summed", async () => {
   await place(web);
   await expectStatus(web, { readyReplicas: 4 });
   await place(scaler);
-  await expectStatus(scaler, { currentReplicas: 4 });
+  // A member's autoscaler looks only every 15 s.
+  await eventually(
+    () => statusOf(scaler),
+    (status) => status.currentReplicas === 4,
+    { timeoutMs: 90_000, intervalMs: 500 },
+  );
   await eventually(() => conditionOf(scaler, 'AbleToScale'));
 });
 

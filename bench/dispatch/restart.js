@@ -12,7 +12,7 @@ const IDLE_CPU_SHARE = 0.05;
 export async function measureRestart(sandbox, count) {
   const { fleet, members } = sandbox;
   console.error('Restarting the hub');
-  // The worst case: the template that a list gives last.
+  // The template that a list gives last.
   const index = Array.from({ length: count }, (_, each) => String(each))
     .toSorted()
     .at(-1);

@@ -55,7 +55,7 @@ export const conflictResolution = z.enum(['Abort', 'Overwrite']).default('Abort'
 
 export const suspension = z
   .object({
-    dispatching: z.boolean().optional(),
+    dispatching: z.boolean().describe('On every member.').optional(),
     dispatchingOnClusters: z.object({ clusterNames: z.array(z.string()).optional() }).optional(),
   })
   .describe('Stops updates and repair, on every member or on those named. Removals go on.');

@@ -50,7 +50,7 @@ export const ANNOTATIONS = {
   propagateDeps: 'fleetkeel.io/propagate-deps',
   /** On a Work that is there only because another's manifest refers to its object. */
   dependency: 'fleetkeel.io/dependency',
-  /** On a binding: a hash of the placement rules and the count that its targets meet. */
+  /** On a binding, and on Works with a share of replicas: a hash of the placement rules and the count that its targets meet. */
   scheduledFor: 'fleetkeel.io/scheduled-for',
   /** On a binding: the value of `rescheduleTriggeredAt` that was last acted on. */
   rescheduled: 'fleetkeel.io/rescheduled',

@@ -9,6 +9,7 @@ import { isBeingDeleted } from '../kube/object.ts';
 import { amountsOf, type Amounts } from '../kube/resources.ts';
 import { findCondition } from '../runtime/conditions.ts';
 import { Connection } from '../runtime/connection.ts';
+import type { Informer } from '../runtime/informer.ts';
 import { startLoop } from '../runtime/loop.ts';
 import type { Scope } from '../runtime/scope.ts';
 
@@ -73,10 +74,14 @@ export function memberConfig(
   };
 }
 
+export function credentialsOn(fleet: Connection): Informer<Secret> {
+  return fleet.informer(Secret, { namespace: CREDENTIALS_NAMESPACE });
+}
+
 /** Calls `start` for each member. Each has its own connections, queues and workers, so none can delay another. */
 export function forEachMember(scope: Scope, fleet: Connection, start: (member: Member) => void): void {
   const clusters = fleet.informer(Cluster);
-  const secrets = fleet.informer(Secret, { namespace: CREDENTIALS_NAMESPACE });
+  const secrets = credentialsOn(fleet);
   const usersOfSecret = clusters.index(({ spec }) => (spec.secretRef ? [spec.secretRef.name] : []));
   const running = new Map<string, { scope: Scope; config: ClusterConfig | string }>();
 

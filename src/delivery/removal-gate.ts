@@ -19,9 +19,14 @@ export interface Removal {
 }
 
 /** Whether the gate has let this hub-made Work take its copy along. */
-export function isClearedToRemove({ metadata }: Work): boolean {
-  const cause = metadata.annotations?.[ANNOTATIONS.removal];
+export function isClearedToRemove(work: Work): boolean {
+  const cause = removalOf(work);
   return cause !== undefined && cause !== 'Orphaned';
+}
+
+/** Why the gate let a Work go. One that has no cause keeps its copy, even if it is being deleted. */
+export function removalOf({ metadata }: Work): Removal['cause'] | undefined {
+  return metadata.annotations?.[ANNOTATIONS.removal] as Removal['cause'] | undefined;
 }
 
 /** The one way by which the hub takes anything off a member. A Work deleted any other way leaves its copy. */

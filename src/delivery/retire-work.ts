@@ -6,7 +6,7 @@ import type { ReconcileContext } from '../runtime/controller.ts';
 import type { Executor } from './execution.ts';
 import { isManifest } from './manifest.ts';
 import { identityOf, refOf, templateOf, type ObjectRef } from './names.ts';
-import { isClearedToRemove } from './removal-gate.ts';
+import { isClearedToRemove, removalOf } from './removal-gate.ts';
 import { deleteCopy, releaseCopy } from './retire.ts';
 import { isRunKind } from './runs.ts';
 import { refOfStatus } from './work-status.ts';
@@ -27,7 +27,8 @@ export async function retireWork(
   try {
     for (const ref of removalOrder(work)) {
       // Left unmarked, a finished Job would stand in the way of its next run, or be taken for it.
-      const mark = templateOf(work) && isRunKind(ref) ? { [ANNOTATIONS.earlierRun]: fleetId } : undefined;
+      const isOver = removalOf(work) === 'TemplateDeleted' || removalOf(work) === 'Replaced';
+      const mark = isOver && isRunKind(ref) ? { [ANNOTATIONS.earlierRun]: fleetId } : undefined;
       if (work.spec.preserveResourcesOnDeletion) await releaseCopy(client, ref, owner, mark);
       else {
         const reason = await deleteCopy(client, ref, owner);

@@ -31,6 +31,7 @@ const HUB_ANNOTATIONS = [
   ANNOTATIONS.propagateDeps,
   ANNOTATIONS.dependency,
   ANNOTATIONS.eviction,
+  ANNOTATIONS.scheduledFor,
 ];
 
 /** The Work for a delivery. It has no owner reference, so that garbage collection can never remove a copy. */

@@ -22,7 +22,9 @@ export function activePolicy(
   if (!binding?.spec.placement) {
     // Both are stored in one etcd, so their versions are in the order of their writes.
     const isOlder = BigInt(template.metadata.resourceVersion ?? 0) < BigInt(situation.editedAt(policy));
-    return isOlder && revisions.length === 0 ? undefined : policy;
+    // If the binding was lost, so was the record of which edits are still waiting.
+    const isUnchanged = revisions.length > 0 ? revisions.includes(revision) : isOlder;
+    return isUnchanged ? undefined : policy;
   }
   // Only the Works know the revision if the policy has just become Lazy, and only the binding while there are none.
   const recorded = binding.metadata.annotations?.[ANNOTATIONS.templateRevision];

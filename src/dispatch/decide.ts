@@ -79,7 +79,7 @@ export function decide(situation: Situation): Decision {
   }
   const policy = activePolicy(matched, template, revision, situation);
   if (!policy) {
-    const message = 'Its policy is Lazy and came after it, so it is sent when it next changes';
+    const message = 'Its policy is Lazy, so it is placed when it next changes';
     return standStill(matched, { reason: 'WaitingForTemplateChange', message });
   }
   const placed = place(template, traits, policy, previous, situation);

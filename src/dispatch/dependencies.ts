@@ -3,8 +3,9 @@ import type { Binding } from '../api/work/binding.ts';
 import type { Work } from '../api/work/work.ts';
 import { manifestOf } from '../delivery/manifest.ts';
 import { identityOf, memberOf, templateOf, workNameFor, type ObjectRef } from '../delivery/names.ts';
+import { removalOf } from '../delivery/removal-gate.ts';
 import { appliedCondition } from '../delivery/work-status.ts';
-import { isBeingDeleted, keyOf, type ObjectName } from '../kube/object.ts';
+import { keyOf, type ObjectName } from '../kube/object.ts';
 import { policyClaiming } from './claims.ts';
 import { referencesOf } from './references.ts';
 import type { Requirement } from './situation.ts';
@@ -46,20 +47,29 @@ export function requirementsFor(
     overwrites: binding?.spec.conflictResolution === 'Overwrite',
     preserves: binding?.spec.preserveResourcesOnDeletion ?? false,
   };
+  // A claim has data, so it stays on a member that once needed it for as long as it has a Work there.
+  const held = (ref.kind === 'PersistentVolumeClaim' ? dispatcher.worksOf(identityOf(ref)) : []).filter(
+    (work) => !removalOf(work),
+  );
+  const holdsData = (member: string): boolean =>
+    held.some(({ metadata }) => memberOf(metadata.namespace) === member) &&
+    !present.some((other) => other.member === member);
+
   const known = new Set(present.map(({ parent, member }) => `${keyOf(parent)} ${member}`));
   const lingering = (binding?.spec.requiredBy ?? []).flatMap(({ clusters = [], ...parent }) =>
     clusters
-      .filter(({ name }) => !known.has(`${keyOf(parent)} ${name}`) && mayStillUse(parent, name, dispatcher))
+      .filter(
+        ({ name }) =>
+          holdsData(name) ||
+          (!known.has(`${keyOf(parent)} ${name}`) && mayStillUse(parent, name, dispatcher)),
+      )
       .map(({ name }) => ({ ...kept, parent, member: name })),
   );
-  const required = [...present, ...lingering];
-  const holdingData = (ref.kind === 'PersistentVolumeClaim' ? dispatcher.worksOf(identityOf(ref)) : [])
-    .filter((work) => work.metadata.annotations?.[ANNOTATIONS.dependency] && !isBeingDeleted(work))
-    .map((work) => ({ ...kept, parent: undefined, member: memberOf(work.metadata.namespace) ?? '' }));
-  return [
-    ...required,
-    ...holdingData.filter(({ member }) => !required.some((other) => other.member === member)),
-  ];
+  const unrecorded = held
+    .filter(({ metadata }) => metadata.annotations?.[ANNOTATIONS.dependency])
+    .map(({ metadata }) => ({ ...kept, parent: undefined, member: memberOf(metadata.namespace) ?? '' }))
+    .filter(({ member }) => holdsData(member) && !lingering.some((other) => other.member === member));
+  return [...present, ...lingering, ...unrecorded];
 }
 
 /** Old pods use what the new manifest no longer names until the rollout is over. */

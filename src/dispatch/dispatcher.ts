@@ -6,6 +6,7 @@ import {
   type Policy,
 } from '../api/policy/propagation-policy.ts';
 import { Work } from '../api/work/work.ts';
+import { credentialsOn } from '../delivery/member.ts';
 import { identityOf, templateOf } from '../delivery/names.ts';
 import { RemovalGate } from '../delivery/removal-gate.ts';
 import { Namespace } from '../kube/kinds.ts';
@@ -41,7 +42,12 @@ export function startDispatch(scope: Scope, fleet: Connection): void {
     namespaces: fleet.informer(Namespace),
     works: fleet.informer(Work),
   };
-  const quick = [...Object.values(caches).filter((cache) => cache !== caches.works), definitionsOn(fleet)];
+  // The members' executors start when their credentials are known, and must be there to send an early edit on.
+  const quick = [
+    ...Object.values(caches).filter((cache) => cache !== caches.works),
+    definitionsOn(fleet),
+    credentialsOn(fleet),
+  ];
   const early = startEarlyEdits(scope, () => dispatcher, quick, [caches.works, ...bindingInformers(fleet)]);
   const waitFor = [...quick, early];
   const loop = startLoop(scope, {

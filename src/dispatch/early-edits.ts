@@ -12,6 +12,8 @@ import { planTemplate, type Plan } from './plan.ts';
 import { isOnItsWayOut, readSituation } from './read-situation.ts';
 import type { Dispatcher } from './state.ts';
 
+const MOST_LOOKS_PER_KIND = 50;
+
 type Cache = { synced: Promise<void> };
 
 /** A way in for edits while the hub starts. */
@@ -32,7 +34,7 @@ export function startEarlyEdits(
 ): EarlyEdits {
   const edited = new Set<string>();
   // Templates are listed newest first, so the first that needs nothing ends the search in its kind.
-  const caughtUp = new Set<string>();
+  const looksLeft = new Map<string, number>();
   const running = new Set<Promise<unknown>>();
   let isOver = false;
 
@@ -42,11 +44,14 @@ export function startEarlyEdits(
     waitFor: quick,
     async reconcile(identity) {
       const { groupKind } = parseIdentity(identity);
-      const isEdit = edited.delete(identity);
-      if (isOver || (!isEdit && caughtUp.has(groupKind))) return;
+      const isEdit = edited.has(identity);
+      const left = looksLeft.get(groupKind) ?? MOST_LOOKS_PER_KIND;
+      if (isOver || (!isEdit && left === 0)) return;
+      if (!isEdit) looksLeft.set(groupKind, left - 1);
       const update = updateEarly(identity, dispatcher());
       running.add(update);
-      if (!(await update.finally(() => running.delete(update))) && !isEdit) caughtUp.add(groupKind);
+      const outcome = await update.finally(() => running.delete(update));
+      if (outcome === 'current' && !isEdit) looksLeft.set(groupKind, 0);
     },
   });
 
@@ -66,13 +71,12 @@ export function startEarlyEdits(
   };
 }
 
-/** Says whether it wrote anything. */
-async function updateEarly(identity: string, dispatcher: Dispatcher): Promise<boolean> {
+async function updateEarly(identity: string, dispatcher: Dispatcher): Promise<'sent' | 'current' | 'later'> {
   const { fleet, sources, bindings, teardowns } = dispatcher;
   const [template, ...otherVersions] = await sources.read(identity);
-  if (!template || isRunKind(template) || isOnItsWayOut(template, dispatcher)) return false;
+  if (!template || isRunKind(template) || isOnItsWayOut(template, dispatcher)) return 'later';
   const binding = await bindings.fetch(refOf(template));
-  if (!binding || binding.spec.requiredBy || binding.spec.gracefulEvictionTasks) return false;
+  if (!binding || binding.spec.requiredBy || binding.spec.gracefulEvictionTasks) return 'later';
 
   const found = await Promise.all(
     (binding.spec.clusters ?? []).map(({ name }) =>
@@ -94,12 +98,12 @@ async function updateEarly(identity: string, dispatcher: Dispatcher): Promise<bo
   }));
   const isPlain =
     works.length === found.length && updates.every(({ stored }) => stored) && movesNothing(plan);
-  if (!record || !isPlain || teardowns.delayFor(identity, plan, situation) > 0) return false;
-  if (updates.every(({ work, stored }) => stored && isUpToDate(stored, work))) return false;
+  if (!record || !isPlain || teardowns.delayFor(identity, plan, situation) > 0) return 'later';
+  if (updates.every(({ work, stored }) => stored && isUpToDate(stored, work))) return 'current';
 
   await bindings.write(plan.template, record, binding);
   await Promise.all(updates.map(({ work, stored }) => writeWork(fleet.client, work, stored)));
-  return true;
+  return 'sent';
 }
 
 function movesNothing({ placed, removals }: Plan): boolean {

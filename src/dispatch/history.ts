@@ -3,8 +3,8 @@ import type { EvictionTask, Target } from '../api/work/binding.ts';
 import type { Work } from '../api/work/work.ts';
 import { manifestOf } from '../delivery/manifest.ts';
 import { memberOf } from '../delivery/names.ts';
+import { removalOf } from '../delivery/removal-gate.ts';
 import { compareText, isRecord, parseJson } from '../kube/json.ts';
-import { isBeingDeleted } from '../kube/object.ts';
 import type { Traits } from './kinds.ts';
 import { replicasOf } from './replicas.ts';
 import type { Situation } from './situation.ts';
@@ -50,10 +50,7 @@ export function annotationsOf(memory: Memory): Record<string, string | undefined
 export function lastTargets({ binding, works }: Situation, traits: Traits): Target[] {
   if (binding) return binding.spec.clusters ?? [];
   return works
-    .filter(
-      (work) =>
-        !isBeingDeleted(work) || work.metadata.annotations?.[ANNOTATIONS.removal] === 'TemplateDeleted',
-    )
+    .filter((work) => [undefined, 'TemplateDeleted'].includes(removalOf(work)))
     .filter((work) => !work.metadata.annotations?.[ANNOTATIONS.dependency] && !taskOn(work))
     .map((work) => {
       const manifest = manifestOf(work);
@@ -67,10 +64,10 @@ export function lastTargets({ binding, works }: Situation, traits: Traits): Targ
 
 export function openTasks({ binding, works }: Situation): EvictionTask[] {
   if (binding) return binding.spec.gracefulEvictionTasks ?? [];
-  return works.filter((work) => !isBeingDeleted(work)).flatMap((work) => taskOn(work) ?? []);
+  return works.filter((work) => !removalOf(work)).flatMap((work) => taskOn(work) ?? []);
 }
 
-function taskOn({ metadata }: Work): EvictionTask | undefined {
+export function taskOn({ metadata }: Work): EvictionTask | undefined {
   const text = metadata.annotations?.[ANNOTATIONS.eviction];
   const task = text === undefined ? undefined : parseJson(text);
   return isRecord(task) ? (task as EvictionTask) : undefined;

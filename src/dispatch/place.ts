@@ -1,3 +1,4 @@
+import { ANNOTATIONS } from '../api/keys.ts';
 import type { Placement } from '../api/policy/placement.ts';
 import type { Policy } from '../api/policy/propagation-policy.ts';
 import type { EvictionTask, Target } from '../api/work/binding.ts';
@@ -6,7 +7,7 @@ import { hasRun } from '../delivery/runs.ts';
 import { hashJson } from '../kube/json.ts';
 import { groupKind, timestamp, type UntypedObject } from '../kube/object.ts';
 import { requestsOf } from '../kube/resources.ts';
-import { memoryOf, openTasks, type Memory } from './history.ts';
+import { memoryOf, openTasks, taskOn, type Memory } from './history.ts';
 import type { Traits } from './kinds.ts';
 import { podSpecOf } from './pod-spec.ts';
 import { completionsOf, replicasOf, scalesToZero } from './replicas.ts';
@@ -44,7 +45,7 @@ export function place(
   const stored = memoryOf(situation);
   const isLost = stored.scheduledFor === undefined && previous.length > 0;
   const remembered = isLost
-    ? { ...stored, scheduledFor, ...inferMemory(previous, placement, situation) }
+    ? { ...stored, ...inferMemory(previous, placement, scheduledFor, situation) }
     : stored;
   const isEdited = scheduledFor !== remembered.scheduledFor;
   const occasion =
@@ -96,17 +97,25 @@ export function place(
   };
 }
 
-/** With no record of how a placement came about, it is taken to be what was wanted. */
+/** A placement whose binding is lost is taken to be what is wanted, unless its Works say that it was for other rules. */
 function inferMemory(
   previous: Target[],
   { clusterAffinities }: Placement,
-  { members }: Situation,
+  scheduledFor: string,
+  { members, works }: Situation,
 ): Partial<Memory> {
   const current = members.filter(({ metadata }) => previous.some(({ name }) => name === metadata.name));
   const group = clusterAffinities?.find((affinity) =>
     current.every((cluster) => matchesAffinity(affinity, cluster)),
   );
-  return { affinityName: group?.affinityName, refuges: previous.map(({ name }) => name) };
+  const recorded = works.flatMap((work) =>
+    taskOn(work) ? [] : (work.metadata.annotations?.[ANNOTATIONS.scheduledFor] ?? []),
+  );
+  return {
+    scheduledFor: recorded[0] ?? scheduledFor,
+    affinityName: group?.affinityName,
+    refuges: previous.map(({ name }) => name),
+  };
 }
 
 /** Moving a Job that has finished would run it again, and completions that were shared out cannot be shared anew. */

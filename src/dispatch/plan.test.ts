@@ -142,6 +142,18 @@ describe('a failover', () => {
     expect(targetsOf(after(lost))).toEqual(['b 4']);
   });
 
+  test('keeps its old copy when the binding and the Works are deleted together', () => {
+    const moving = after(after(situationOf(web, failing(groups(['a'], ['b']))), { members: withoutA }));
+    const works = moving.works.map((work) => ({
+      ...work,
+      metadata: { ...work.metadata, deletionTimestamp: '2030-01-01T00:00:00Z' },
+    }));
+    expect(planTemplate({ ...moving, members: whole, binding: undefined, works })).toMatchObject({
+      targets: [{ name: 'b' }],
+      removals: [],
+    });
+  });
+
   test('to a member with no weight is not undone by a recovery, even after scaling during the outage', () => {
     const moving = after(
       situationOf(web, failing(weighted({ a: 1 }).placement), { members: whole.slice(0, 2) }),
@@ -192,4 +204,15 @@ describe('a failover', () => {
       { seed: 20_261_225, numRuns: 500 },
     );
   });
+});
+
+test('with the binding lost, an edit of the weights still counts, and that of a Lazy policy still waits', () => {
+  const web = deployment('shop', 'web', 4);
+  const edited = (more) =>
+    after(situationOf(web, { ...weighted({ a: 1 }), ...more }), {
+      binding: undefined,
+      policies: [selecting(web, { ...weighted({ b: 1 }), ...more })],
+    });
+  expect(actionsOf(edited({}))).toEqual(['a PlacementChanged', 'b 4']);
+  expect(actionsOf(edited({ activationPreference: 'Lazy' }))).toEqual(['a 4']);
 });

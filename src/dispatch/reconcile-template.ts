@@ -49,7 +49,7 @@ export async function reconcileTemplate(
 
   const record = bindingRecord(plan, situation);
   const binding = record && (await bindings.write(plan.template, record, situation.binding));
-  await writeWorks(plan, dispatcher);
+  await writeWorks(identity, plan, dispatcher);
   if (binding) {
     await bindings.updateStatus(binding, (status) =>
       draftBindingStatus(binding, plan, situation, status, fleet.events),

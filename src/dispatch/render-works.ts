@@ -78,6 +78,8 @@ export function renderWorks(
       [ANNOTATIONS.overrides]: result.applied.join(),
       [ANNOTATIONS.templateRevision]: revision,
       [ANNOTATIONS.run]: runOf(template),
+      [ANNOTATIONS.scheduledFor]:
+        divided && targets[0]?.replicas !== undefined ? decision.placed?.memory.scheduledFor : undefined,
       ...(!stored.has(member) && hasRun(template) && outcomeAnnotation(template.kind, template.status)),
     };
     const delivery = {
@@ -99,11 +101,13 @@ export function heldWork(
 ): Work | undefined {
   const [template, manifest] = [templateOf(work), manifestOf(work)];
   const stored = work.metadata.annotations ?? {};
-  const { overrides, templateRevision, run, dependency } = ANNOTATIONS;
+  const { overrides, templateRevision, run, scheduledFor, dependency } = ANNOTATIONS;
   const annotations = {
     ...(!stored[dependency] && claimAnnotations(policy)),
     [ANNOTATIONS.eviction]: task && canonicalTask(task),
-    ...Object.fromEntries([overrides, templateRevision, run, dependency].map((key) => [key, stored[key]])),
+    ...Object.fromEntries(
+      [overrides, templateRevision, run, scheduledFor, dependency].map((key) => [key, stored[key]]),
+    ),
   };
   return template && manifest && workUnder(policy.spec, { member, template, manifest }, annotations);
 }

@@ -8,7 +8,7 @@ import type { Traits } from './kinds.ts';
 
 /** A member on which another template's copy refers to this one. */
 export interface Requirement {
-  /** That template's binding. Undefined for a claim that nothing refers to any more, and that stays for its data. */
+  /** That template's binding. Undefined for a claim that stays for its data, if that is no longer known. */
   parent: ObjectName | undefined;
   member: string;
   /** Edits are to reach the member. Otherwise the copy is only to stay as it is. */

@@ -12,9 +12,13 @@ import type { Plan } from './plan.ts';
 import type { Dispatcher } from './state.ts';
 
 /** Writes the plan's Works, then makes its removals. One member's failure holds up no other's Work. */
-export async function writeWorks(plan: Plan, dispatcher: Dispatcher): Promise<void> {
-  const { fleet, works } = dispatcher;
-  const writable = plan.writes.filter((work) => canWrite(work, dispatcher));
+export async function writeWorks(identity: string, plan: Plan, dispatcher: Dispatcher): Promise<void> {
+  const { fleet, works, lostWorks } = dispatcher;
+  // One that was lost since the plan was made must come back with what it knew, which the next reconcile sees to.
+  const lost = new Set(lostWorks.of(identity).map(({ metadata }) => metadata.namespace));
+  const writable = plan.writes.filter(
+    (work) => canWrite(work, dispatcher) && !lost.has(work.metadata.namespace),
+  );
   await settle(writable.map((work) => writeWork(fleet.client, work, works.get(work.metadata))));
   await remove(plan.removals, dispatcher);
 }

@@ -45,7 +45,7 @@ test('after kill -9 in the middle of a burst, a restart completes it', async () 
   const namespace = await newNamespace();
   const templates = Array.from({ length: 60 }, (_, index) => configMap(namespace, `item-${index}`));
   const hub = await pidOf('hub');
-  await apply(...templates);
+  await apply(...templates.slice(0, 30));
 
   await apply(policy(namespace, 'all', [byKind(ConfigMap)]));
 
@@ -56,7 +56,8 @@ test('after kill -9 in the middle of a burst, a restart completes it', async () 
   );
   process.kill(hub, 'SIGKILL');
   await expectSoon(() => pidOf('hub'), undefined);
-  expect(await countOn(member1, namespace)).toBeLessThan(templates.length);
+  // However far the hub had got, the second half is left for its successor.
+  await apply(...templates.slice(30));
   await succeeds(fleetkeel(['sandbox', 'start', 'hub']));
 
   const settled = async () => {
@@ -219,4 +220,19 @@ test('the hub outlives an outage of the fleet API, and removes nothing because o
     ['after', 'after', 'after'],
   );
   expect(await pidOf('hub')).toBe(hub);
+});
+
+test('a template that came after its Lazy policy is sent, although a restart finds the policy written later', async () => {
+  const namespace = await newNamespace();
+  const settings = configMap(namespace, 'settings');
+  const lazy = policy(namespace, 'lazy', [byKind(ConfigMap)], { activationPreference: 'Lazy' });
+  await apply(lazy);
+  await eventually(async () => (await find(fleet, lazy)).status?.editedAt);
+
+  await whileStopped('hub', async () => {
+    await apply(settings);
+    await fleet.patch(lazy, lazy.metadata, { status: { matchedTemplates: 1 } }, { subresource: 'status' });
+  });
+
+  await expectSoon(() => holdersOf(settings), ALL);
 });

@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
 import { expect, inject } from 'vitest';
 import { Cluster, Work } from '../../src/api/index.ts';
+import { refOf, uniqueName } from '../../src/delivery/names.ts';
 import { Client, Event, loadConfig, Namespace, stringifyJson, typeMeta } from '../../src/kube/index.ts';
 import { consistently, eventually } from '../../src/testing/index.ts';
 import { fleetkeelIn, run, succeeds } from './cli.ts';
@@ -62,7 +63,7 @@ export async function holdersOf(object) {
 }
 
 export function expectSoon(read, expected) {
-  return eventually(read, (value) => expect(value).toEqual(expected));
+  return eventually(read, (value) => expect(value).toEqual(expected), { timeoutMs: 60_000, intervalMs: 100 });
 }
 
 export function expectStill(read, expected) {
@@ -80,12 +81,9 @@ export async function eventsOf({ kind, metadata }) {
 }
 
 /** The hub's Works for a template. */
-export async function worksOf({ kind, metadata: { namespace = '', name } }) {
-  const { items } = await fleet.list(Work);
-  return items.filter(({ metadata }) => {
-    const template = metadata.annotations?.['fleetkeel.io/template'] ?? '';
-    return template.includes(` ${kind} `) && template.endsWith(` ${namespace}/${name}`);
-  });
+export async function worksOf(template) {
+  const fields = `metadata.name=${uniqueName(refOf(template))}`;
+  return (await fleet.list(Work, { fields })).items;
 }
 
 export function bindingOf({ kind, metadata: { namespace, name } }) {

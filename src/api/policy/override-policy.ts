@@ -10,7 +10,7 @@ const listOf = <T extends z.ZodType>(item: T): z.ZodOptional<z.ZodArray<T>> =>
   z.array(item).max(100).optional();
 
 const imageOverrider = z.object({
-  component: z.enum(['Registry', 'Repository', 'Tag']),
+  component: z.enum(['Registry', 'Repository', 'Tag']).describe('Tag also covers a digest.'),
   operator,
   value: z.string().optional(),
   predicate: z
@@ -20,8 +20,8 @@ const imageOverrider = z.object({
 });
 
 const commandOverrider = z.object({
-  containerName: z.string(),
-  operator: z.enum(['add', 'remove']),
+  containerName: z.string().describe('A container or an init container.'),
+  operator: z.enum(['add', 'remove']).describe('add appends the values, and remove drops equal ones.'),
   value: z.array(z.string()).optional(),
 });
 

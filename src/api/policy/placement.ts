@@ -4,9 +4,9 @@ import { freeForm, labelSelector, refused, refusedList, rule, rules } from '../f
 
 export const clusterAffinity = z
   .object({
-    clusterNames: z.array(z.string()).optional(),
-    exclude: z.array(z.string()).optional(),
-    labelSelector: labelSelector.optional(),
+    clusterNames: z.array(z.string()).describe('Only these members.').optional(),
+    exclude: z.array(z.string()).describe('Not these members.').optional(),
+    labelSelector: labelSelector.describe("On the Cluster's labels.").optional(),
     fieldSelector: z
       .object({
         matchExpressions: z
@@ -50,7 +50,7 @@ const replicaScheduling = z
   .describe('Without it, every member runs all the replicas.');
 
 const affinityGroup = clusterAffinity.extend({
-  affinityName: z.string().min(1).max(317),
+  affinityName: z.string().min(1).max(317).describe("The binding's status shows the one in use."),
   overflowAffinities: refusedList('overflowAffinities'),
 });
 

@@ -5,9 +5,9 @@ import { conditionColumn, labelSelector } from '../fields.ts';
 export const resourceSelector = z.object({
   apiVersion: z.string().regex(/^([a-z0-9][a-z0-9.-]*\/)?[a-z0-9][a-z0-9-]*$/),
   kind: z.string().regex(/^[A-Za-z][A-Za-z0-9-]*$/),
-  namespace: z.string().optional(),
+  namespace: z.string().describe('A namespaced policy may name only its own.').optional(),
   name: z.string().describe('With a name, labelSelector is not looked at.').optional(),
-  labelSelector: labelSelector.optional(),
+  labelSelector: labelSelector.describe('With neither this nor a name, every object of the kind.').optional(),
 });
 
 export type ResourceSelector = z.infer<typeof resourceSelector>;

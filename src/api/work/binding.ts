@@ -31,7 +31,7 @@ const evictionTask = z.object({
     .describe('Yours to set: true keeps the old copy, and false removes it now.')
     .optional(),
   creationTimestamp: z.string().optional(),
-  clustersBeforeFailover: z.array(z.string()).optional(),
+  clustersBeforeFailover: z.array(z.string()).describe('Where the template was when this began.').optional(),
   preservedLabelState: refused('preservedLabelState', z.record(z.string(), z.string())),
 });
 
@@ -43,8 +43,8 @@ const dependant = z.object({
 
 const memberStatus = z.object({
   clusterName: z.string(),
-  applied: z.boolean().optional(),
-  appliedMessage: z.string().optional(),
+  applied: z.boolean().describe('Whether it has the current manifest.').optional(),
+  appliedMessage: z.string().describe('Why it has not.').optional(),
   health: health.optional(),
   status: freeForm.optional(),
 });
@@ -64,18 +64,18 @@ const shared = {
         uid: z.string().optional(),
         resourceVersion: refused('resource.resourceVersion', z.string()),
       }),
-      replicas: z.int().optional(),
+      replicas: z.int().describe("The template's count, for a kind that has one.").optional(),
       clusters: targets.describe('Where its own policy places it.').optional(),
       placement: freeForm.describe("A copy of the policy's.").optional(),
       conflictResolution,
-      preserveResourcesOnDeletion: z.boolean().optional(),
+      preserveResourcesOnDeletion: z.boolean().describe('As in the policy.').optional(),
       components: refusedList('components'),
       failover: failover.optional(),
       gracefulEvictionTasks: z
         .array(evictionTask)
         .describe('The copies that are being moved away.')
         .optional(),
-      propagateDeps: z.boolean().optional(),
+      propagateDeps: z.boolean().describe('As in the policy.').optional(),
       replicaRequirements: refused('replicaRequirements', freeForm),
       requiredBy: z
         .array(dependant)
@@ -95,8 +95,11 @@ const shared = {
     .object({
       conditions: conditionsSchema,
       schedulerObservedGeneration: z.int().optional(),
-      schedulerObservingAffinityName: z.string().optional(),
-      aggregatedStatus: z.array(memberStatus).optional(),
+      schedulerObservingAffinityName: z
+        .string()
+        .describe('The group of clusterAffinities in use.')
+        .optional(),
+      aggregatedStatus: z.array(memberStatus).describe('What each member last said of its copy.').optional(),
     })
     .meta(ATOMIC),
   columns: [conditionColumn('Scheduled'), conditionColumn('FullyApplied')],

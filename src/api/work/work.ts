@@ -27,7 +27,9 @@ export const Work = defineKind({
   description: 'Objects that one member should have. It lives in the namespace karmada-es-<member>.',
   spec: z
     .object({
-      workload: z.object({ manifests: z.array(freeForm).optional() }).optional(),
+      workload: z
+        .object({ manifests: z.array(freeForm).describe('Whole objects, applied in order.').optional() })
+        .optional(),
       suspendDispatching: z.boolean().describe('Stops updates and repair, but not deletion.').optional(),
       preserveResourcesOnDeletion: z
         .boolean()
@@ -36,7 +38,13 @@ export const Work = defineKind({
     })
     .meta(ATOMIC),
   status: z
-    .object({ conditions: conditionsSchema, manifestStatuses: z.array(manifestStatus).optional() })
+    .object({
+      conditions: conditionsSchema,
+      manifestStatuses: z
+        .array(manifestStatus)
+        .describe("Each copy's health, and its status on the member.")
+        .optional(),
+    })
     .meta(ATOMIC),
   columns: [
     { name: 'Workload-Kind', type: 'string', jsonPath: '.spec.workload.manifests[*].kind' },

@@ -161,7 +161,7 @@ function goesBack({ affinityName }: Schedule, { placement, affinityName: last }:
 
 /** A move may take the template off sound members too, whose copies are then all that serves until it is over. */
 function displacedBy(result: Schedule, evicted: Eviction[], { previous }: Request): Eviction[] {
-  const purgeMode = evicted.some((eviction) => eviction.purgeMode === 'Directly') ? 'Directly' : 'Gracefully';
+  const purgeMode = evicted[0]?.purgeMode ?? 'Gracefully';
   const message = result.affinityName
     ? `It moves to the group ${result.affinityName}`
     : 'It moves to other members';
