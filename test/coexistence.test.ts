@@ -134,8 +134,9 @@ test('a change to an immutable field is reported once, is not retried, and goes 
   expect(await conditionOf((await worksOf(settings))[0], 'Stalled')).toMatchObject({
     reason: 'UpdateRefused',
   });
+  const tried = writesOf(settings);
   await patch(member1, settings, { metadata: { labels: { touched: 'yes' } } });
-  await expectStill(() => writesOf(settings), 2);
+  await expectStill(() => writesOf(settings), tried);
 
   await remove(member1, settings);
   await expectSoon(async () => (await find(member1, settings))?.data, { key: 'edited' });

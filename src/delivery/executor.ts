@@ -1,7 +1,7 @@
 import { Cluster } from '../api/cluster/cluster.ts';
 import { FINALIZERS } from '../api/keys.ts';
 import { Work } from '../api/work/work.ts';
-import { sameJson } from '../kube/json.ts';
+import { sameJson, valueAt } from '../kube/json.ts';
 import { Namespace } from '../kube/kinds.ts';
 import { isBeingDeleted, type UntypedObject } from '../kube/object.ts';
 import type { Connection } from '../runtime/connection.ts';
@@ -78,7 +78,8 @@ export function startExecutor(
     }
     if (previous && !sameJson(previous.status, current?.status)) onActivity();
     if (current && ['Namespace', 'CustomResourceDefinition'].includes(object.kind)) {
-      if (object.kind !== 'Namespace') executor.applier.refusals.clear();
+      const group = valueAt(object, 'spec', 'group');
+      if (typeof group === 'string') executor.applier.refusals.forgetGroup(group);
       for (const name of failing) controller.enqueue({ namespace, name }, 'new');
       failing.clear();
     }

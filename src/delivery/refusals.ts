@@ -1,7 +1,7 @@
 import { ANNOTATIONS } from '../api/keys.ts';
 import type { Clock } from '../kube/clock.ts';
 import { ApiError } from '../kube/errors.ts';
-import type { UntypedObject } from '../kube/object.ts';
+import { groupOf, type UntypedObject } from '../kube/object.ts';
 import { TerminalError } from '../runtime/errors.ts';
 import { revisionOf } from './identity.ts';
 import { identityOf, refOf } from './names.ts';
@@ -11,6 +11,7 @@ export const REFUSAL_LASTS_MS = 5 * 60_000;
 
 interface Refusal {
   work: string | undefined;
+  group: string;
   /** Which manifest was refused for which object. */
   attempt: string;
   until: number;
@@ -45,7 +46,13 @@ export class Refusals {
         'If that field cannot change, undo the edit, or delete the copy there to have it made again';
       const error = new TerminalError(REFUSED, `${cause.message}. ${advice}`, { cause });
       const work = desired.metadata.annotations?.[ANNOTATIONS.workName];
-      this.#byCopy.set(identity, { work, attempt, until: this.#clock.now() + REFUSAL_LASTS_MS, error });
+      this.#byCopy.set(identity, {
+        work,
+        group: groupOf(desired.apiVersion),
+        attempt,
+        until: this.#clock.now() + REFUSAL_LASTS_MS,
+        error,
+      });
       throw error;
     }
   }
@@ -55,8 +62,10 @@ export class Refusals {
   }
 
   /** A CRD that changes may make valid what was not. */
-  clear(): void {
-    this.#byCopy.clear();
+  forgetGroup(group: string): void {
+    for (const [identity, refusal] of this.#byCopy) {
+      if (refusal.group === group) this.#byCopy.delete(identity);
+    }
   }
 }
 
