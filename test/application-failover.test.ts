@@ -81,3 +81,9 @@ test('Never leaves the old copy until a person lets it go', async () => {
   ]);
   await expectSoon(() => holdersOf(web), ['member2']);
 });
+
+test('a grace period that nothing would use is refused', async () => {
+  const failover = { application: { decisionConditions: {}, purgeMode: 'Directly', gracePeriodSeconds: 5 } };
+  const refused = policy('default', 'refused', [byName(deployment('default', 'web'))], { failover });
+  await expect(fleet.create(refused, { dryRun: true })).rejects.toThrow('needs the purgeMode Gracefully');
+});

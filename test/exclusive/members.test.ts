@@ -4,6 +4,7 @@ import { expect, test } from 'vitest';
 import { Cluster, Work } from '../../src/api/index.ts';
 import { Client, ClusterRoleBinding, loadConfig, Namespace, Secret } from '../../src/kube/index.ts';
 import { formatKubeconfig } from '../../src/kube/write-kubeconfig.ts';
+import { untilServed } from '../../src/runtime/crd.ts';
 import { eventually } from '../../src/testing/index.ts';
 import { succeeds } from '../support/cli.ts';
 import {
@@ -23,7 +24,16 @@ import {
   remove,
   statusJson,
 } from '../support/fleet.ts';
-import { byKind, byName, configMap, deployment, on, policy, work } from '../support/objects.ts';
+import {
+  byKind,
+  byName,
+  configMap,
+  deployment,
+  on,
+  policy,
+  work,
+  widgetDefinition,
+} from '../support/objects.ts';
 
 // The management API is an ordinary cluster, so it serves here as one that exists already.
 const joinAs = (name, context) =>
@@ -33,7 +43,15 @@ const memberNames = async () => (await fleet.list(Cluster)).items.map(({ metadat
 test('a cluster joins under an account of its own, gets its workloads, and keeps them when it leaves and returns', async () => {
   const namespace = await newNamespace();
   const [settings, byHand] = [configMap(namespace, 'settings'), configMap(namespace, 'by-hand')];
-  await apply(settings, policy(namespace, 'edge', [byKind(settings)], on('edge')));
+  const definition = widgetDefinition(`${namespace}.test`);
+  const widget = { apiVersion: `${namespace}.test/v1`, kind: 'Widget', metadata: { namespace, name: 'one' } };
+  await untilServed(fleet, await fleet.create(definition));
+  await apply(
+    settings,
+    widget,
+    policy(namespace, 'edge', [settings, widget].map(byKind), on('edge')),
+    policy(undefined, namespace, [byName(definition)], on('edge')),
+  );
 
   expect(await succeeds(joinAs('edge', 'management'))).toBe('edge joined the fleet\n');
   await eventually(() => fleet.find(Namespace, { name: 'karmada-es-edge' }));
@@ -42,6 +60,9 @@ test('a cluster joins under an account of its own, gets its workloads, and keeps
     () => Promise.all([find(management, settings), find(management, byHand)]),
     (found) => found.every(Boolean),
   );
+
+  // It had neither the namespace nor the CRD when it joined.
+  await eventually(() => find(management, widget));
 
   const { data } = await fleet.get(Secret, { namespace: 'karmada-cluster', name: 'edge' });
   expect(Object.keys(data)).toEqual(['caBundle', 'token']);

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { freeForm, refused } from '../fields.ts';
+import { freeForm, refused, rule } from '../fields.ts';
 
 export const purgeMode = z.enum(['Directly', 'Gracefully', 'Never']);
 
@@ -29,6 +29,12 @@ export const failover = z
           .optional(),
         statePreservation,
       })
+      .meta(
+        rule(
+          "!has(self.gracePeriodSeconds) || self.purgeMode == 'Gracefully'",
+          'gracePeriodSeconds needs the purgeMode Gracefully',
+        ),
+      )
       .describe('As cluster, and also moves them off a member where the copy stays unhealthy.')
       .optional(),
   })
