@@ -50,6 +50,7 @@ export async function preparePlane(plane: PlaneLayout): Promise<ClusterConfig> {
   });
   const signingKey = join(folder, 'service-accounts.key');
   if (!existsSync(signingKey)) await writePrivateFile(signingKey, await createSigningKey());
+  await writePrivateFile(join(folder, 'egress.json'), JSON.stringify(egressConfiguration(name)));
   return prepareUser(plane, 'admin', { commonName: 'admin', organizations: ['system:masters'] });
 }
 
@@ -100,6 +101,7 @@ export function apiServerArguments({ name, folder, port }: PlaneLayout): string[
     `--service-account-signing-key-file=${join(folder, 'service-accounts.key')}`,
     '--service-account-issuer=https://kubernetes.default.svc',
     '--service-cluster-ip-range=10.96.0.0/16',
+    `--egress-selector-config-file=${join(folder, 'egress.json')}`,
     '--allow-privileged',
     // Counting the objects of every resource takes a sixth of the CPU that a start needs.
     '--etcd-count-metric-poll-period=0',
@@ -128,6 +130,19 @@ export function controllerManagerArguments(plane: PlaneLayout): string[] {
 /** With no port it listens nowhere, and with no Lease it outlives a pause of its API server. */
 export function schedulerArguments({ folder }: PlaneLayout): string[] {
   return [`--kubeconfig=${join(folder, 'admin.kubeconfig')}`, '--secure-port=0', '--leader-elect=false'];
+}
+
+/**
+ * The addresses of Services and pods exist nowhere, and on a real network they may be a stranger's. So what the
+ * API server would send there, such as a webhook's call, goes to a Unix socket beside etcd's as HTTP CONNECT.
+ */
+function egressConfiguration(name: string): object {
+  const connection = { proxyProtocol: 'HTTPConnect', transport: { uds: { udsName: `${name}.egress` } } };
+  return {
+    apiVersion: 'apiserver.k8s.io/v1beta1',
+    kind: 'EgressSelectorConfiguration',
+    egressSelections: [{ name: 'cluster', connection }],
+  };
 }
 
 function issue(
