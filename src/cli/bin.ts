@@ -1,12 +1,13 @@
 #!/usr/bin/env node
-import { codeOf, messageOf } from '../kube/errors.ts';
-import { oneLine } from './output.ts';
+import { codeOf, DetailedError, messageOf } from '../kube/errors.ts';
+import { oneLine, say } from './output.ts';
 import { createProgram } from './program.ts';
 
 function fail(error: unknown): never {
-  const detail =
-    process.env.FLEETKEEL_DEBUG && error instanceof Error ? error.stack : oneLine(messageOf(error));
-  process.stderr.write(`error: ${detail}\n`);
+  if (process.env.FLEETKEEL_DEBUG && error instanceof Error) process.stderr.write(`error: ${error.stack}\n`);
+  else if (error instanceof DetailedError) {
+    for (const line of `error: ${error.message}`.split('\n')) say(line);
+  } else say(`error: ${oneLine(messageOf(error))}`);
   process.exit(1);
 }
 

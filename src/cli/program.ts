@@ -1,17 +1,14 @@
-import { createRequire } from 'node:module';
-import { Argument, Command, InvalidArgumentError, Option } from 'commander';
+import { Argument, Command, Option } from 'commander';
+import { PACKAGE } from '../api/package.ts';
+import { positiveNumber, wholeNumber } from './numbers.ts';
+import { addSandboxCommands } from './sandbox-commands.ts';
 
 // Each command's code is loaded when it runs, so that --help and small commands start quickly.
 
-const { version, description } = createRequire(import.meta.url)('../../package.json') as Record<
-  string,
-  string
->;
-
 export function createProgram(): Command {
   const program = new Command('fleetkeel')
-    .description(description ?? '')
-    .version(version ?? '')
+    .description(PACKAGE.description)
+    .version(PACKAGE.version)
     .configureHelp({ showGlobalOptions: true })
     .option('--kubeconfig <file>', 'by default KUBECONFIG, then the sandbox, then ~/.kube/config')
     .option('--context <name>', 'the context of the fleet API')
@@ -97,46 +94,6 @@ function addMemberCommands(program: Command): void {
   );
 }
 
-function addSandboxCommands(program: Command): void {
-  program
-    .command('up')
-    .description('Start or resume a local fleet: real control planes, simulated nodes')
-    .option('--members <count>', 'how many members (default: 3, or as many as it has)', wholeNumber)
-    .action(async (_options, command: Command) =>
-      (await import('./up.ts')).upCommand(command.optsWithGlobals()),
-    );
-  program
-    .command('down')
-    .description('Stop the sandbox and keep its data')
-    .option('--delete', 'remove its data too')
-    .action(async (_options, command: Command) =>
-      (await import('./down.ts')).downCommand(command.optsWithGlobals()),
-    );
-
-  const sandbox = program.command('sandbox').description("List, stop and start the sandbox's parts");
-  const unit = new Argument('<name>', 'hub, fleet, management or a member');
-  sandbox
-    .command('ps')
-    .description('List its running processes')
-    .action(async (_options, command: Command) =>
-      (await import('./down.ts')).psCommand(command.optsWithGlobals()),
-    );
-  sandbox
-    .command('stop')
-    .description('Stop one part')
-    .addArgument(unit)
-    .action(async (name: string, _options, command: Command) =>
-      (await import('./down.ts')).stopCommand(name, command.optsWithGlobals()),
-    );
-  sandbox
-    .command('start')
-    .description('Start one part again')
-    .addArgument(unit)
-    .action(async (name: string, _options, command: Command) =>
-      (await import('./up.ts')).startCommand(name, command.optsWithGlobals()),
-    );
-}
-
 function addRunCommand(program: Command): void {
   program
     .command('run')
@@ -160,14 +117,4 @@ function addRunCommand(program: Command): void {
     .action(async (_roles, _options, command: Command) =>
       (await import('./run.ts')).run(command.optsWithGlobals()),
     );
-}
-
-function wholeNumber(text: string): number {
-  if (!/^\d+$/.test(text)) throw new InvalidArgumentError('It must be a whole number.');
-  return Number(text);
-}
-
-function positiveNumber(text: string): number {
-  if (wholeNumber(text) === 0) throw new InvalidArgumentError('It must be at least 1.');
-  return Number(text);
 }

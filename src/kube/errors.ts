@@ -41,6 +41,15 @@ export class ConfigError extends Error {
   override readonly name = 'ConfigError';
 }
 
+/** A failure that takes more than a line to explain. Its message holds the summary and every detail. */
+export class DetailedError extends Error {
+  override readonly name = 'DetailedError';
+
+  constructor(summary: string, details: string[], options?: ErrorOptions) {
+    super([summary, ...details.map((line) => `  ${line}`)].join('\n'), options);
+  }
+}
+
 /** Whether the server answered 404. */
 export function isNotFound(error: unknown): error is ApiError {
   return error instanceof ApiError && error.code === 404;

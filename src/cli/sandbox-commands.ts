@@ -1,0 +1,42 @@
+import { Argument, type Command } from 'commander';
+import { wholeNumber } from './numbers.ts';
+
+export function addSandboxCommands(program: Command): void {
+  program
+    .command('up')
+    .description('Start or resume a local fleet: real control planes, simulated nodes')
+    .option('--members <count>', 'how many members (default: 3, or as many as it has)', wholeNumber)
+    .action(async (_options, command: Command) =>
+      (await import('./up.ts')).upCommand(command.optsWithGlobals()),
+    );
+  program
+    .command('down')
+    .description('Stop the sandbox and keep its data')
+    .option('--delete', 'remove its data too')
+    .action(async (_options, command: Command) =>
+      (await import('./down.ts')).downCommand(command.optsWithGlobals()),
+    );
+
+  const sandbox = program.command('sandbox').description("List, stop and start the sandbox's parts");
+  const unit = new Argument('<name>', 'hub, fleet, management or a member');
+  sandbox
+    .command('ps')
+    .description('List its running processes')
+    .action(async (_options, command: Command) =>
+      (await import('./down.ts')).psCommand(command.optsWithGlobals()),
+    );
+  sandbox
+    .command('stop')
+    .description('Stop one part')
+    .addArgument(unit)
+    .action(async (name: string, _options, command: Command) =>
+      (await import('./down.ts')).stopCommand(name, command.optsWithGlobals()),
+    );
+  sandbox
+    .command('start')
+    .description('Start one part again')
+    .addArgument(unit)
+    .action(async (name: string, _options, command: Command) =>
+      (await import('./up.ts')).startCommand(name, command.optsWithGlobals()),
+    );
+}
