@@ -42,6 +42,7 @@ test('every key that a release has stored stays as it is', () => {
       outcome: 'fleetkeel.io/outcome',
       earlierRun: 'fleetkeel.io/earlier-run',
       taintAfterSeconds: 'fleetkeel.io/taint-after-seconds',
+      tokenSeconds: 'fleetkeel.io/token-seconds',
       statusCounts: 'fleetkeel.io/status-counts',
     },
     TAINTS: {

@@ -70,6 +70,8 @@ export const ANNOTATIONS = {
   earlierRun: 'fleetkeel.io/earlier-run',
   /** On a Cluster: how long it may be silent before it is tainted, in place of the hub's setting. */
   taintAfterSeconds: 'fleetkeel.io/taint-after-seconds',
+  /** On a Cluster: how long each of the hub's tokens for it lives. */
+  tokenSeconds: 'fleetkeel.io/token-seconds',
   /** On a template: `sum` or `template`, the terms in which its status counts replicas. */
   statusCounts: 'fleetkeel.io/status-counts',
 } as const;

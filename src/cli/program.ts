@@ -64,6 +64,12 @@ function addMemberCommands(program: Command): void {
       "an administrator's kubeconfig for the cluster, used only now",
     )
     .option('--cluster-context <name>', 'the context in that file')
+    .option('--cluster-endpoint <url>', "its address as the hub sees it (default: that file's)")
+    .option(
+      '--token-seconds <seconds>',
+      "how long each of the hub's tokens lives (default: a day)",
+      wholeNumber,
+    )
     .addHelpText(
       'after',
       '\nExample:\n  fleetkeel join edge-1 --cluster-kubeconfig ~/.kube/config --cluster-context edge-1',

@@ -1,25 +1,31 @@
 import { Cluster } from '../api/cluster/cluster.ts';
 import type { Taint } from '../api/cluster/taint.ts';
 import { CREDENTIALS_NAMESPACE, TAINTS } from '../api/keys.ts';
-import type { ClusterConfig } from '../kube/config.ts';
+import type { ClusterConfig, UserConfig } from '../kube/config.ts';
 import { ConfigError } from '../kube/errors.ts';
 import { sameJson } from '../kube/json.ts';
 import { Secret } from '../kube/kinds.ts';
 import { isBeingDeleted } from '../kube/object.ts';
 import { amountsOf, type Amounts } from '../kube/resources.ts';
+import { secretText } from '../kube/secrets.ts';
 import { findCondition } from '../runtime/conditions.ts';
 import { Connection } from '../runtime/connection.ts';
 import type { Informer } from '../runtime/informer.ts';
 import { startLoop } from '../runtime/loop.ts';
 import type { Scope } from '../runtime/scope.ts';
 
-/** One member as the hub reaches it. It is replaced when its address or its credentials change. */
+/** One member as the hub reaches it. It is replaced when its address changes, or its token while it is not ready. */
 export interface Member {
   name: string;
   /** Stops when the member leaves or is replaced. */
   scope: Scope;
   /** Throws `ConfigError` if the Cluster does not say how to reach it. */
   connect(): Connection;
+}
+
+interface Running {
+  scope: Scope;
+  config: ClusterConfig | string;
 }
 
 /** Undefined until the member has been probed. */
@@ -55,8 +61,7 @@ export function memberConfig(
   { metadata, spec }: Cluster,
   secret: Secret | undefined,
 ): ClusterConfig | string {
-  const read = (key: string): string | undefined =>
-    Buffer.from(secret?.data?.[key] ?? '', 'base64').toString() || undefined;
+  const read = (key: string): string | undefined => secretText(secret, key);
   const token = read('token');
   if (!spec.apiEndpoint || !token) {
     const missing = spec.apiEndpoint ? 'a Secret with a token in spec.secretRef' : 'spec.apiEndpoint';
@@ -83,7 +88,7 @@ export function forEachMember(scope: Scope, fleet: Connection, start: (member: M
   const clusters = fleet.informer(Cluster);
   const secrets = credentialsOn(fleet);
   const usersOfSecret = clusters.index(({ spec }) => (spec.secretRef ? [spec.secretRef.name] : []));
-  const running = new Map<string, { scope: Scope; config: ClusterConfig | string }>();
+  const running = new Map<string, Running>();
 
   const loop = startLoop(scope, {
     name: 'connection',
@@ -92,13 +97,19 @@ export function forEachMember(scope: Scope, fleet: Connection, start: (member: M
       const cluster = clusters.get(name);
       const secret = cluster?.spec.secretRef && secrets.get(cluster.spec.secretRef);
       const config = cluster && !isBeingDeleted(cluster) ? memberConfig(cluster, secret) : undefined;
-      if (sameJson(config, running.get(name)?.config)) return;
-      await running.get(name)?.scope.stop();
+      const current = running.get(name);
+      if (sameJson(config, current?.config)) return;
+      // A renewal is no reason to list everything again. A token that may end an outage is tried at once.
+      if (current && config && isReady(cluster) && sameJson(routeOf(config), routeOf(current.config))) {
+        current.config = config;
+        return;
+      }
+      await current?.scope.stop();
       running.delete(name);
       if (config === undefined) return;
-      const member = createMember(name, scope.child(), config);
-      running.set(name, { scope: member.scope, config });
-      start(member);
+      const entry = { scope: scope.child(), config };
+      running.set(name, entry);
+      start(createMember(name, entry));
     },
   });
   clusters.subscribe(scope, ({ object }) => loop.enqueue(object.metadata.name));
@@ -107,7 +118,13 @@ export function forEachMember(scope: Scope, fleet: Connection, start: (member: M
   });
 }
 
-function createMember(name: string, scope: Scope, config: ClusterConfig | string): Member {
+function routeOf(config: ClusterConfig | string): ClusterConfig | string {
+  return typeof config === 'string' ? config : { ...config, user: undefined };
+}
+
+function createMember(name: string, entry: Running): Member {
+  const { scope, config } = entry;
+  const source = (): UserConfig => (typeof entry.config === 'string' ? {} : (entry.config.user ?? {}));
   let connection: Connection | undefined;
   return {
     name,
@@ -115,7 +132,7 @@ function createMember(name: string, scope: Scope, config: ClusterConfig | string
     connect() {
       if (typeof config === 'string') throw new ConfigError(config);
       scope.signal.throwIfAborted();
-      connection ??= new Connection(scope, config, { critical: false });
+      connection ??= new Connection(scope, { ...config, user: { source } }, { critical: false });
       return connection;
     },
   };

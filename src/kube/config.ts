@@ -28,6 +28,8 @@ export interface UserConfig {
   keyFile?: string;
   token?: string;
   tokenFile?: string;
+  /** For credentials that rotate in memory. It is asked as often as files are read, and wins over them. */
+  source?: () => Pick<UserConfig, 'token' | 'certificate' | 'key'>;
   username?: string;
   password?: string;
   exec?: ExecConfig;

@@ -50,15 +50,15 @@ export class Credentials {
   /** Forgets an identity that got a 401, unless it was replaced already. Says whether another may be had. */
   reject(identity: Identity): boolean {
     if (this.#current?.identity === identity) this.#current = undefined;
-    const { exec, oidc, tokenFile, certificateFile } = this.#config.user ?? {};
-    return Boolean(exec ?? oidc ?? tokenFile ?? certificateFile);
+    const { exec, oidc, tokenFile, certificateFile, source } = this.#config.user ?? {};
+    return Boolean(exec ?? oidc ?? tokenFile ?? certificateFile ?? source);
   }
 
   async #fetch(): Promise<Identity> {
     const user = this.#config.user ?? {};
     let stored: Secrets;
     try {
-      stored = readSecrets(user);
+      stored = readSecrets(user.source?.() ?? user);
     } catch (error) {
       // Files are replaced one after the other, and what they held is good until the server says otherwise.
       if (!this.#current) throw error;

@@ -1,32 +1,57 @@
 import { Cluster } from '../api/cluster/cluster.ts';
 import { isReady } from '../delivery/member.ts';
 import { Client } from '../kube/client.ts';
+import type { ClusterConfig } from '../kube/config.ts';
+import { Secret } from '../kube/kinds.ts';
+import { secretText } from '../kube/secrets.ts';
 import { join } from '../members/join.ts';
 import { clusterIdOf } from '../members/survey.ts';
-import type { Launch } from './launch.ts';
-import type { SandboxRecord } from './record.ts';
+import { renewalOf, tokenSecondsOf } from '../members/token.ts';
 
-/** Joins a new local member, follows a port that was changed, and waits until the hub sees the member ready. */
+export interface Enrolment {
+  fleet: ClusterConfig;
+  /** The member's administrator. */
+  config: ClusterConfig;
+  /** The member's address as the hub sees it, if that is another. */
+  endpoint?: string | undefined;
+  signal: AbortSignal;
+  until: (what: string, check: () => Promise<boolean>) => Promise<void>;
+}
+
+// A laptop may sleep for longer than the usual day.
+const TOKEN_SECONDS = 30 * 86_400;
+
+/**
+ * Joins a new local member, follows a port that was changed, replaces a token that aged while the hub was down,
+ * and waits until the hub sees the member ready.
+ */
 export async function enrol(
-  launch: Launch,
-  { name, joined }: SandboxRecord['members'][number],
+  { config, endpoint = config.server, signal, until, ...apis }: Enrolment,
+  { name, joined }: { name: string; joined: boolean },
 ): Promise<void> {
-  const config = await launch.prepare(name);
-  const [fleet, member] = [new Client(await launch.prepare('fleet')), new Client(config)];
+  const [fleet, member] = [new Client(apis.fleet), new Client(config)];
   try {
     const existing = await fleet.find(Cluster, { name });
     // It was unjoined, and its name may since have gone to another cluster.
     if (joined && existing?.spec.id !== (await clusterIdOf(member))) return;
-    if (!joined || existing?.spec.apiEndpoint !== config.server) {
-      await join(fleet, name, config, launch.signal);
+    if (!joined || existing?.spec.apiEndpoint !== endpoint || (await hasOldToken(fleet, existing))) {
+      await join(fleet, name, config, {
+        endpoint,
+        signal,
+        tokenSeconds: existing ? undefined : TOKEN_SECONDS,
+      });
     }
-    const isSurveyed = async (): Promise<boolean> => {
+    await until(`The member ${name}`, async () => {
       const cluster = await fleet.get(Cluster, { name });
       return isReady(cluster) === true && cluster.status?.nodeSummary !== undefined;
-    };
-    await launch.until(`The member ${name}`, isSurveyed, ['hub']);
+    });
   } finally {
     fleet.close();
     member.close();
   }
+}
+
+async function hasOldToken(fleet: Client, cluster: Cluster): Promise<boolean> {
+  const secret = cluster.spec.secretRef && (await fleet.find(Secret, cluster.spec.secretRef));
+  return (renewalOf(secretText(secret, 'token'), tokenSecondsOf(cluster))?.dueAt ?? Infinity) < Date.now();
 }

@@ -107,7 +107,15 @@ async function startAll(
   const management = launch.cluster('management').then(() => progress('  the management API is ready'));
   const members = record.members.map(async (member) => {
     await Promise.all([launch.cluster(member.name), hub]);
-    await enrol(launch, member);
+    await enrol(
+      {
+        fleet: await launch.prepare('fleet'),
+        config: await launch.prepare(member.name),
+        signal: launch.signal,
+        until: (what, check) => launch.until(what, check, ['hub']),
+      },
+      member,
+    );
     member.joined = true;
     progress(`  ${member.name} is ready`);
   });

@@ -1,15 +1,24 @@
 import { Cluster } from '../api/cluster/cluster.ts';
-import { CREDENTIALS_NAMESPACE, FINALIZERS } from '../api/keys.ts';
+import { ANNOTATIONS, CREDENTIALS_NAMESPACE, FINALIZERS } from '../api/keys.ts';
 import { readFleetId } from '../delivery/fleet-id.ts';
 import { Client } from '../kube/client.ts';
 import type { ClusterConfig } from '../kube/config.ts';
 import { isConflict } from '../kube/errors.ts';
 import { Secret } from '../kube/kinds.ts';
 import { isBeingDeleted, typeMeta } from '../kube/object.ts';
+import { toSecretData } from '../kube/secrets.ts';
 import { ownedBy } from '../runtime/owners.ts';
 import { accountName, grantAccess, revokeAccess } from './access.ts';
 import { clusterIdOf } from './survey.ts';
+import { requestToken, tokenSecondsOf } from './token.ts';
 import { earlierTwin } from './twins.ts';
+
+export interface JoinOptions {
+  /** The cluster's URL as the hub sees it. By default the one in its configuration. */
+  endpoint?: string | undefined;
+  tokenSeconds?: number | undefined;
+  signal?: AbortSignal | undefined;
+}
 
 const FIELD_MANAGER = 'fleetkeel-join';
 
@@ -21,7 +30,7 @@ export async function join(
   fleet: Client,
   name: string,
   config: ClusterConfig,
-  signal?: AbortSignal,
+  { endpoint, tokenSeconds, signal }: JoinOptions = {},
 ): Promise<'joined' | 'refreshed'> {
   const cluster = new Client(config, { fieldManager: FIELD_MANAGER });
   try {
@@ -33,13 +42,20 @@ export async function join(
     if (id === fleetsOwnId) {
       throw new Error(`${cluster.name} is the fleet API itself; choose a cluster with --cluster-context`);
     }
-    const record = recordFor(name, id, config);
+    // A proxy in the kubeconfig is this machine's way to the cluster, and another address is not behind it.
+    const route =
+      endpoint === undefined || endpoint === config.server
+        ? config
+        : { ...config, server: endpoint, proxyUrl: undefined };
+    const record = recordFor(name, id, route, tokenSeconds);
     const existing = findExisting(record, (await fleet.list(Cluster)).items);
     // So that a bad name is refused before the cluster is changed.
     if (!existing) await fleet.create(record, { dryRun: true });
 
     const account = accountName(name, fleetId);
-    const token = await grantAccess(cluster, account, signal);
+    signal?.throwIfAborted();
+    await grantAccess(cluster, account);
+    const token = await requestToken(cluster, account, tokenSeconds ?? tokenSecondsOf(existing));
     const stored = existing
       ? await refresh(fleet, record)
       : await claim(fleet, record, () => revokeAccess(cluster, account));
@@ -68,10 +84,16 @@ function findExisting(
   return existing;
 }
 
-function recordFor(name: string, id: string | undefined, config: ClusterConfig): Cluster {
+function recordFor(
+  name: string,
+  id: string | undefined,
+  config: ClusterConfig,
+  tokenSeconds: number | undefined,
+): Cluster {
+  const annotations = tokenSeconds ? { [ANNOTATIONS.tokenSeconds]: String(tokenSeconds) } : undefined;
   return {
     ...typeMeta(Cluster),
-    metadata: { name, finalizers: [FINALIZERS.cluster] },
+    metadata: { name, annotations, finalizers: [FINALIZERS.cluster] },
     spec: {
       id,
       syncMode: 'Push',
@@ -106,11 +128,11 @@ function refresh(fleet: Client, { metadata, spec }: Cluster): Promise<Cluster> {
     insecureSkipTLSVerification: spec.insecureSkipTLSVerification ?? null,
     proxyURL: spec.proxyURL ?? null,
   };
-  return fleet.patch(Cluster, metadata, { spec: { ...spec, ...cleared } }, { fieldManager: FIELD_MANAGER });
+  const change = { metadata: { annotations: metadata.annotations }, spec: { ...spec, ...cleared } };
+  return fleet.patch(Cluster, metadata, change, { fieldManager: FIELD_MANAGER });
 }
 
 function credentialsFor(cluster: Cluster, token: string, { ca, tlsServerName }: ClusterConfig): Secret {
-  const values = Object.entries({ token, caBundle: ca, tlsServerName });
   return {
     ...typeMeta(Secret),
     metadata: {
@@ -118,8 +140,6 @@ function credentialsFor(cluster: Cluster, token: string, { ca, tlsServerName }: 
       name: cluster.metadata.name,
       ownerReferences: ownedBy(cluster),
     },
-    data: Object.fromEntries(
-      values.flatMap(([key, text]) => (text ? [[key, Buffer.from(text).toString('base64')]] : [])),
-    ),
+    data: toSecretData({ token, caBundle: ca, tlsServerName }),
   };
 }

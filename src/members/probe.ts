@@ -30,6 +30,13 @@ export async function probe(
       client.request({ ...call, path: '/readyz', action: 'check readiness' }),
     ]);
   } catch (error) {
+    if (error instanceof ApiError && error.code === 401) {
+      const advice = `Run "fleetkeel join ${member.name}" again`;
+      return unready(
+        'ClusterNotReady',
+        `The member refuses the hub's token, which has expired or was revoked. ${advice}`,
+      );
+    }
     return unready(error instanceof ApiError ? 'ClusterNotReady' : 'ClusterNotReachable', messageOf(error));
   }
   // A record that was written by hand may lack the id, without which a second record of one cluster goes unseen.

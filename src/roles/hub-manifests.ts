@@ -26,6 +26,11 @@ const SYSTEM_NAMESPACE_RULES: PolicyRule[] = [
   { apiGroups: ['coordination.k8s.io'], resources: ['leases'], verbs: ['create', 'update'] },
 ];
 
+// To renew members' tokens.
+const CREDENTIALS_NAMESPACE_RULES: PolicyRule[] = [
+  { apiGroups: [''], resources: ['secrets'], verbs: ['patch'] },
+];
+
 /** All that the hub needs on the fleet API, in the order in which to apply it. */
 export function hubManifests(): KubeObject[] {
   return [
@@ -36,6 +41,7 @@ export function hubManifests(): KubeObject[] {
     })),
     ...grant('ClusterRole', undefined, CLUSTER_RULES),
     ...grant('Role', SYSTEM_NAMESPACE, SYSTEM_NAMESPACE_RULES),
+    ...grant('Role', CREDENTIALS_NAMESPACE, CREDENTIALS_NAMESPACE_RULES),
     ...fleetAdmissionPolicies(),
   ];
 }

@@ -8,6 +8,7 @@ import { startDispatch } from '../dispatch/dispatcher.ts';
 import { Client } from '../kube/client.ts';
 import { startMembership } from '../members/membership.ts';
 import { monitorMember } from '../members/monitor.ts';
+import { keepTokenFresh } from '../members/renewal.ts';
 import { runManager, type ManagerOptions } from '../runtime/manager.ts';
 
 export interface HubOptions extends Pick<ManagerOptions, 'config' | 'listen' | 'log'> {
@@ -29,8 +30,9 @@ export async function runHub(
     startMembership(scope, fleet);
     startDispatch(scope, fleet);
     releaseAbandonedWorks(scope, fleet);
-    forEachMember(scope, fleet, (member) =>
-      startExecutor(member, fleet, fleetId, monitorMember(member, fleet, taintAfterSeconds)),
-    );
+    forEachMember(scope, fleet, (member) => {
+      keepTokenFresh(member, fleet);
+      startExecutor(member, fleet, fleetId, monitorMember(member, fleet, taintAfterSeconds));
+    });
   });
 }
