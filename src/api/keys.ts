@@ -6,6 +6,9 @@ export const EXECUTION_NAMESPACE_PREFIX = 'karmada-es-';
 
 export const HUB_LEASE = { namespace: SYSTEM_NAMESPACE, name: 'fleetkeel-hub' } as const;
 
+/** The hub's user on the fleet API. */
+export const HUB_USER = 'fleetkeel:hub';
+
 export const LABELS = {
   /** On a copy. */
   managed: 'karmada.io/managed',
@@ -13,6 +16,11 @@ export const LABELS = {
   fleet: 'fleetkeel.io/fleet',
   /** On what Fleetkeel installs for its own use, which is never a template. */
   system: 'fleetkeel.io/system',
+  /** On the management cluster: what `init` or the installed hub made. */
+  installation: 'fleetkeel.io/installation',
+  /** On the hub's Deployment, and on every provider's objects. */
+  provider: 'cluster.x-k8s.io/provider',
+  version: 'app.kubernetes.io/version',
   /** On a Namespace that is not to go to every member. */
   skipAutoPropagation: 'namespace.karmada.io/skip-auto-propagation',
   /** `true` on a template whose replica count an autoscaler on the member may set. */

@@ -13,30 +13,33 @@ interface RunOptions extends GlobalOptions {
   leaderIdentity?: string;
   taintAfter: number;
   logLevel: string;
+  installation?: string;
+  webhookPort: number;
 }
 
-export function run(options: RunOptions): Promise<void> {
+export async function run(options: RunOptions): Promise<void> {
   keepHeapSmall();
   const config = loadConfig({ path: options.kubeconfig, context: options.context });
   const log = pino(
     { level: options.logLevel, base: undefined, timestamp: pino.stdTimeFunctions.isoTime },
     pino.destination({ fd: 2, sync: true }),
   );
-  return runHub(
-    {
-      config,
-      log,
-      listen: listenOptions(options),
-      leaderIdentity: options.leaderIdentity,
-      taintAfterSeconds: options.taintAfter,
-    },
-    shutdownSignal(),
-  );
+  const hub = {
+    config,
+    log,
+    listen: listenOptions(options),
+    leaderIdentity: options.leaderIdentity,
+    taintAfterSeconds: options.taintAfter,
+  };
+  const { installation: revision, webhookPort } = options;
+  if (revision === undefined) return runHub(hub, shutdownSignal());
+  const { runInstalledHub } = await import('../roles/installed-hub.ts');
+  return runInstalledHub({ ...hub, revision, webhookPort }, shutdownSignal());
 }
 
 function listenOptions({ listen, metricsTokenFile }: RunOptions): ListenOptions {
-  const [, host, port] = /^\[?(.+?)\]?:(\d{1,5})$/.exec(listen) ?? [];
-  if (!host) throw new Error(`--listen ${listen} is not an address such as 127.0.0.1:8081`);
+  const [, host, port] = /^\[?(.*?)\]?:(\d{1,5})$/.exec(listen) ?? [];
+  if (host === undefined) throw new Error(`--listen ${listen} is not an address such as 127.0.0.1:8081`);
   const token = metricsTokenFile && readConfigFile(metricsTokenFile, 'the metrics token').trim();
   if (token === '') throw new Error(`${metricsTokenFile} holds no token`);
   return { host, port: Number(port), token };

@@ -17,14 +17,18 @@ export async function readFleetId(fleet: Client): Promise<string> {
   );
 }
 
-export async function createFleetId(fleet: Client): Promise<void> {
-  if (await fleet.find(ConfigMap, RECORD)) return;
+export async function hasFleetId(cluster: Client): Promise<boolean> {
+  return (await cluster.find(ConfigMap, RECORD)) !== undefined;
+}
+
+export async function createFleetId(fleet: Client, id: string = randomUUID()): Promise<void> {
+  if (await hasFleetId(fleet)) return;
   try {
     await fleet.create<ConfigMap>({
       ...typeMeta(ConfigMap),
       metadata: RECORD,
       immutable: true,
-      data: { id: randomUUID() },
+      data: { id },
     });
   } catch (error) {
     if (!isConflict(error)) throw error;

@@ -3,6 +3,8 @@ import type { UntypedObject } from '../kube/object.ts';
 
 // What makes an ordinary kube-apiserver a fleet API: templates are stored there, and nothing acts on them.
 
+export const FLEET_KUBERNETES_VERSION = '1.34.3';
+
 const PLUGINS_THAT_JUDGE_TEMPLATES = [
   'MutatingAdmissionWebhook',
   'ValidatingAdmissionWebhook',

@@ -40,10 +40,20 @@ export function loadConfig(
 export function loadKubeconfig({ path, env = process.env }: KubeconfigOptions = {}): Kubeconfig {
   const listed = env.KUBECONFIG || join(env.HOME ?? homedir(), '.kube', 'config');
   const paths = path ? [path] : listed.split(delimiter).filter((file) => file && existsSync(file));
-  const files = paths.map((file) => readKubeconfig(resolve(file)));
+  return merge(
+    paths.map((file) => readKubeconfig(resolve(file))),
+    path ?? listed,
+  );
+}
+
+/** A kubeconfig that is not in a file, such as one in a Secret. */
+export function parseKubeconfig(text: string, source: string): Kubeconfig {
+  return merge([readKubeconfig(source, text)], source);
+}
+
+function merge(files: Section[], source: string): Kubeconfig {
   const currentContext = files.map((file) => file.text('current-context')).find(Boolean);
   const contexts = entriesOf(files, 'context');
-  const source = path ?? listed;
 
   function lookUp(type: EntryType, name: string): Section {
     const entries = entriesOf(files, type);
@@ -107,9 +117,9 @@ class Section {
   }
 }
 
-function readKubeconfig(file: string): Section {
+function readKubeconfig(file: string, text?: string): Section {
   try {
-    const [first] = parseDocuments(readFileSync(file), file);
+    const [first] = parseDocuments(text ?? readFileSync(file), file);
     if (first && !isRecord(first.value)) throw new TypeError(`${file} does not hold a mapping`);
     return new Section(file, first?.value);
   } catch (cause) {

@@ -14,9 +14,15 @@ export function formatKubeconfig(contexts: Record<string, ClusterConfig>): strin
       name,
       context: { cluster: name, user: name, namespace },
     })),
-    clusters: entries.map(([name, { server, ca }]) => ({
+    clusters: entries.map(([name, { server, ca, tlsServerName, insecureSkipTlsVerify, proxyUrl }]) => ({
       name,
-      cluster: { server, 'certificate-authority-data': encode(ca) },
+      cluster: {
+        server,
+        'certificate-authority-data': encode(ca),
+        'tls-server-name': tlsServerName,
+        'insecure-skip-tls-verify': insecureSkipTlsVerify || undefined,
+        'proxy-url': proxyUrl,
+      },
     })),
     users: entries.map(([name, { user }]) => ({
       name,

@@ -1,4 +1,4 @@
-import { KeyObject, createPrivateKey, randomBytes, webcrypto } from 'node:crypto';
+import { KeyObject, createPrivateKey, randomBytes, webcrypto, X509Certificate } from 'node:crypto';
 import { isIP } from 'node:net';
 import type * as X509 from '@peculiar/x509';
 
@@ -29,12 +29,40 @@ async function library(): Promise<typeof X509> {
   return import('@peculiar/x509');
 }
 
-export async function createAuthority(commonName: string, days: number): Promise<KeyPair> {
+export async function createAuthority(commonName: string, days: number, now = Date.now()): Promise<KeyPair> {
   const x509 = await library();
   const keys = await newKeys();
+  const name = new x509.Name([{ CN: [{ utf8String: commonName }] }]);
+  return { certificate: await signAuthority(name, keys, days, now), key: pemOf(keys.privateKey) };
+}
+
+/** A later certificate for the same name and key. What either of the two has signed is valid under both. */
+export async function extendAuthority(authority: KeyPair, days: number, now: number): Promise<string> {
+  const old = new (await library()).X509Certificate(authority.certificate);
+  const keys = { privateKey: await signingKeyOf(authority), publicKey: await old.publicKey.export() };
+  return signAuthority(old.subjectName, keys, days, now);
+}
+
+/** When two thirds of its life are over. For text that is no certificate, long ago. */
+export function renewalTime(certificate: string): number {
+  try {
+    const { validFrom, validTo } = new X509Certificate(certificate);
+    return (Date.parse(validFrom) + 2 * Date.parse(validTo)) / 3;
+  } catch {
+    return 0;
+  }
+}
+
+async function signAuthority(
+  name: X509.Name,
+  keys: webcrypto.CryptoKeyPair,
+  days: number,
+  now: number,
+): Promise<string> {
+  const x509 = await library();
   const certificate = await x509.X509CertificateGenerator.createSelfSigned({
-    ...serialAndValidity(days),
-    name: new x509.Name([{ CN: [{ utf8String: commonName }] }]),
+    ...serialAndValidity(days, now),
+    name,
     keys,
     signingAlgorithm: ALGORITHM,
     extensions: [
@@ -43,18 +71,22 @@ export async function createAuthority(commonName: string, days: number): Promise
       await x509.SubjectKeyIdentifierExtension.create(keys.publicKey),
     ],
   });
-  return { certificate: `${certificate.toString('pem')}\n`, key: pemOf(keys.privateKey) };
+  return `${certificate.toString('pem')}\n`;
 }
 
-export async function issueCertificate(authority: KeyPair, request: CertificateRequest): Promise<KeyPair> {
+export async function issueCertificate(
+  authority: KeyPair,
+  request: CertificateRequest,
+  now = Date.now(),
+): Promise<KeyPair> {
   const x509 = await library();
   const keys = await newKeys();
   const issuer = new x509.X509Certificate(authority.certificate);
-  const issuerKey = createPrivateKey(authority.key).export({ type: 'pkcs8', format: 'der' });
+
   const purposes = { client: x509.ExtendedKeyUsage.clientAuth, server: x509.ExtendedKeyUsage.serverAuth };
   const names = (request.hosts ?? []).map((value) => ({ type: isIP(value) ? 'ip' : 'dns', value }) as const);
   const certificate = await x509.X509CertificateGenerator.create({
-    ...serialAndValidity(request.days),
+    ...serialAndValidity(request.days, now),
     // Given a bare string, the library would take quotes, backslashes and a leading # for syntax.
     subject: new x509.Name([
       ...(request.organizations ?? []).map((utf8String) => ({ O: [{ utf8String }] })),
@@ -62,7 +94,7 @@ export async function issueCertificate(authority: KeyPair, request: CertificateR
     ]),
     issuer: issuer.subjectName,
     publicKey: keys.publicKey,
-    signingKey: await webcrypto.subtle.importKey('pkcs8', issuerKey, ALGORITHM, false, ['sign']),
+    signingKey: await signingKeyOf(authority),
     signingAlgorithm: ALGORITHM,
     extensions: [
       new x509.BasicConstraintsExtension(false, undefined, true),
@@ -82,6 +114,11 @@ export async function createSigningKey(): Promise<string> {
   return pemOf((await newKeys()).privateKey);
 }
 
+function signingKeyOf({ key }: KeyPair): Promise<webcrypto.CryptoKey> {
+  const encoded = createPrivateKey(key).export({ type: 'pkcs8', format: 'der' });
+  return webcrypto.subtle.importKey('pkcs8', encoded, ALGORITHM, false, ['sign']);
+}
+
 function newKeys(): Promise<webcrypto.CryptoKeyPair> {
   return webcrypto.subtle.generateKey(ALGORITHM, true, ['sign', 'verify']);
 }
@@ -90,8 +127,10 @@ function pemOf(key: webcrypto.CryptoKey): string {
   return KeyObject.from(key).export({ type: 'sec1', format: 'pem' }).toString();
 }
 
-function serialAndValidity(days: number): { serialNumber: string; notBefore: Date; notAfter: Date } {
-  const now = Date.now();
+function serialAndValidity(
+  days: number,
+  now: number,
+): { serialNumber: string; notBefore: Date; notAfter: Date } {
   return {
     // The leading byte keeps the number positive.
     serialNumber: `01${randomBytes(15).toString('hex')}`,

@@ -1,12 +1,9 @@
 import type { PolicyRule } from 'kubernetes-types/rbac/v1.js';
 import * as api from '../api/index.ts';
-import { CREDENTIALS_NAMESPACE, SYSTEM_NAMESPACE } from '../api/keys.ts';
+import { CREDENTIALS_NAMESPACE, HUB_USER, SYSTEM_NAMESPACE } from '../api/keys.ts';
 import { fleetAdmissionPolicies } from '../install/fleet-api.ts';
 import { Namespace } from '../kube/kinds.ts';
 import { typeMeta, type KubeObject, type UntypedObject } from '../kube/object.ts';
-
-/** The hub's user on the fleet API. */
-export const HUB_USER = 'fleetkeel:hub';
 
 const RBAC = 'rbac.authorization.k8s.io';
 

@@ -9,7 +9,8 @@ import { Client } from '../kube/client.ts';
 import { startMembership } from '../members/membership.ts';
 import { monitorMember } from '../members/monitor.ts';
 import { keepTokenFresh } from '../members/renewal.ts';
-import { runManager, type ManagerOptions } from '../runtime/manager.ts';
+import { runControllers, withServices, type ManagerOptions } from '../runtime/manager.ts';
+import type { Services } from '../runtime/scope.ts';
 
 export interface HubOptions extends Pick<ManagerOptions, 'config' | 'listen' | 'log'> {
   leaderIdentity?: string | undefined;
@@ -18,15 +19,22 @@ export interface HubOptions extends Pick<ManagerOptions, 'config' | 'listen' | '
 }
 
 /** The controllers that turn what is on the fleet API into copies on members. One replica leads at a time. */
-export async function runHub(
-  { leaderIdentity, taintAfterSeconds, ...options }: HubOptions,
+export function runHub(options: HubOptions, signal: AbortSignal): Promise<void> {
+  return withServices({ ...options, name: FIELD_MANAGER }, (services) =>
+    leadFleet(services, options, signal),
+  );
+}
+
+export async function leadFleet(
+  services: Services,
+  { config, leaderIdentity, taintAfterSeconds }: HubOptions,
   signal: AbortSignal,
 ): Promise<void> {
-  const client = new Client(options.config);
+  const client = new Client(config);
   const fleetId = await readFleetId(client).finally(() => client.close());
   const leaderElection = { ...HUB_LEASE, identity: leaderIdentity };
 
-  await runManager({ ...options, name: FIELD_MANAGER, signal, leaderElection }, (scope, fleet) => {
+  await runControllers(services, { config, signal, leaderElection }, (scope, fleet) => {
     startMembership(scope, fleet);
     startDispatch(scope, fleet);
     releaseAbandonedWorks(scope, fleet);

@@ -1,7 +1,8 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
-import { once } from 'node:events';
+
 import { createServer, type IncomingMessage, type Server } from 'node:http';
-import { codeOf, messageOf } from '../kube/errors.ts';
+import { messageOf } from '../kube/errors.ts';
+import { listen } from './listen.ts';
 import type { Services } from './scope.ts';
 
 /** Where to serve `/healthz`, `/readyz` and `/metrics`. */
@@ -30,13 +31,7 @@ export async function serveHealth(
         response.writeHead(status, { 'content-type': type }).end(body),
       );
   });
-  try {
-    await once(server.listen(port, host), 'listening');
-  } catch (cause) {
-    const why =
-      codeOf(cause) === 'EADDRINUSE' ? 'the port is in use; free it or choose another' : messageOf(cause);
-    throw new Error(`Cannot listen on ${host}:${port}: ${why}`, { cause });
-  }
+  await listen(server, host, port);
   return server;
 }
 

@@ -26,6 +26,7 @@ export interface ManagerOptions {
   clock?: Clock;
 }
 
+type TermOptions = Pick<ManagerOptions, 'config' | 'signal' | 'leaderElection' | 'graceMs'>;
 type Start = (scope: Scope, cluster: Connection) => void | Promise<void>;
 
 /**
@@ -34,21 +35,45 @@ type Start = (scope: Scope, cluster: Connection) => void | Promise<void>;
  * It rejects, after stopping everything, if `start` or a spawned task throws, if the port is taken, or if the
  * first try for the Lease fails.
  */
-export async function runManager(options: ManagerOptions, start: Start): Promise<void> {
+export function runManager(options: ManagerOptions, start: Start): Promise<void> {
+  return withServices(options, (services) => runControllers(services, options, start));
+}
+
+/** As `runManager`, for what every replica does whoever leads. It may run an election within, on its services. */
+export function runReplica(options: Omit<ManagerOptions, 'leaderElection'>, start: Start): Promise<void> {
+  return withServices(options, (services) => runTerm(services, options, start, undefined));
+}
+
+/** What a process has once: its log, its metrics, and the server for those and its health. */
+export async function withServices(
+  options: Omit<ManagerOptions, keyof TermOptions>,
+  run: (services: Services) => Promise<void>,
+): Promise<void> {
   const services = createServices(options);
   if (options.listen) collectDefaultMetrics({ register: services.metrics.registry });
   const server = options.listen && (await serveHealth(services, options.listen));
   try {
-    if (options.leaderElection) await runElected(services, options, options.leaderElection, start);
-    else await runTerm(services, options, start, undefined);
+    await run(services);
   } finally {
     server?.close().closeAllConnections();
   }
 }
 
+export function runControllers(services: Services, options: TermOptions, start: Start): Promise<void> {
+  const lead: Start = (scope, cluster) => {
+    services.metrics.leader.set(1);
+    scope.defer(() => services.metrics.leader.set(0));
+    return start(scope, cluster);
+  };
+  const { leaderElection } = options;
+  return leaderElection
+    ? runElected(services, options, leaderElection, lead)
+    : runTerm(services, options, lead, undefined);
+}
+
 async function runElected(
   services: Services,
-  options: ManagerOptions,
+  options: TermOptions,
   lease: LeaderElectionOptions,
   start: Start,
 ): Promise<void> {
@@ -70,7 +95,7 @@ async function runElected(
 
 async function runTerm(
   services: Services,
-  options: ManagerOptions,
+  options: TermOptions,
   start: Start,
   election: Election | undefined,
 ): Promise<void> {
@@ -86,7 +111,6 @@ async function runTerm(
   const holding = election?.hold(stopped.signal).then(async () => {
     if (stopped.signal.aborted) return;
     services.log.warn('Lost the Lease; stopping all controllers');
-    services.metrics.leader.set(0);
     over.abort();
     await scope.stop();
   });
@@ -97,13 +121,11 @@ async function runTerm(
     await start(scope, new Connection(scope, options.config));
     started = true;
   });
-  services.metrics.leader.set(1);
 
   await new Promise<void>((resolve) => onAbort(over.signal, resolve));
   unlink();
   await scope.stop(options.graceMs ?? 10_000);
   stopped.abort();
   await holding;
-  services.metrics.leader.set(0);
   if (failures.length > 0) throw failures[0];
 }

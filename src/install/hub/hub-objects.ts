@@ -1,0 +1,82 @@
+import type { PolicyRule } from 'kubernetes-types/rbac/v1.js';
+import { LABELS } from '../../api/keys.ts';
+import { Deployment, Namespace, ServiceAccount } from '../../kube/kinds.ts';
+import { typeMeta, type KubeObject, type UntypedObject } from '../../kube/object.ts';
+import { HUB, metadataFor, PORTS } from './names.ts';
+import { deployment, disruptionBudget, httpProbe, service } from './pods.ts';
+import { revisionOf, settingsObject, type Settings } from './settings.ts';
+import { webhookConfiguration } from './webhooks.ts';
+
+const RBAC = 'rbac.authorization.k8s.io';
+
+const NAMESPACE_RULES: PolicyRule[] = [
+  {
+    apiGroups: [''],
+    resources: ['secrets', 'configmaps'],
+    verbs: ['get', 'list', 'watch', 'create', 'patch'],
+  },
+  // Their addresses go into certificates.
+  { apiGroups: [''], resources: ['services'], verbs: ['list', 'watch'] },
+];
+
+const CLUSTER_RULES: PolicyRule[] = [
+  {
+    apiGroups: ['admissionregistration.k8s.io'],
+    resources: ['validatingwebhookconfigurations'],
+    resourceNames: [HUB],
+    verbs: ['list', 'watch', 'patch'],
+  },
+  { apiGroups: ['clusterctl.cluster.x-k8s.io'], resources: ['providers'], verbs: ['list'] },
+];
+
+/** What the hub's pods need to exist before they start. */
+export function hubSurroundings(settings: Settings): KubeObject[] {
+  const { namespace } = settings;
+  return [
+    { ...typeMeta(Namespace), metadata: { name: namespace } },
+    settingsObject(settings),
+    { ...typeMeta(ServiceAccount), metadata: metadataFor(HUB, namespace) },
+    ...grant('Role', namespace, NAMESPACE_RULES),
+    ...grant('ClusterRole', namespace, CLUSTER_RULES),
+    service(HUB, settings, { ports: [{ name: 'webhooks', port: 443, targetPort: 'webhooks' }] }),
+    disruptionBudget(HUB, settings),
+    webhookConfiguration(namespace),
+  ];
+}
+
+export function hubDeployment(settings: Settings): Deployment {
+  const hub = deployment(HUB, settings, 2, {
+    serviceAccountName: HUB,
+    container: {
+      image: settings.image,
+      args: ['run', 'hub', `--installation=${revisionOf(settings)}`, `--listen=:${PORTS.health}`],
+      ports: [
+        { name: 'metrics', containerPort: PORTS.health },
+        { name: 'webhooks', containerPort: PORTS.webhooks },
+      ],
+      startupProbe: { ...httpProbe('HTTP', 'metrics', '/healthz'), periodSeconds: 2, failureThreshold: 60 },
+      livenessProbe: { ...httpProbe('HTTP', 'metrics', '/healthz'), failureThreshold: 6 },
+      readinessProbe: { ...httpProbe('HTTP', 'metrics', '/readyz'), periodSeconds: 2, failureThreshold: 5 },
+      resources: { requests: { cpu: '100m', memory: '128Mi' }, limits: { cpu: '2', memory: '2Gi' } },
+    },
+  });
+  const labels = {
+    ...hub.metadata.labels,
+    // Not the label of a built-in provider: clusterctl deletes by this label, and upstream's has the same name.
+    [LABELS.provider]: 'fleetkeel',
+    [LABELS.version]: settings.version.replace('+', '_'),
+  };
+  return { ...hub, metadata: { ...hub.metadata, labels } };
+}
+
+function grant(kind: 'ClusterRole' | 'Role', namespace: string, rules: PolicyRule[]): UntypedObject[] {
+  const header = {
+    apiVersion: `${RBAC}/v1`,
+    metadata: metadataFor(HUB, kind === 'Role' ? namespace : undefined),
+  };
+  const subjects = [{ kind: 'ServiceAccount', namespace, name: HUB }];
+  return [
+    { ...header, kind, rules },
+    { ...header, kind: `${kind}Binding`, roleRef: { apiGroup: RBAC, kind, name: HUB }, subjects },
+  ];
+}

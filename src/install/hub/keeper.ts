@@ -1,0 +1,86 @@
+import { valueAt } from '../../kube/json.ts';
+import { Secret } from '../../kube/kinds.ts';
+import { keyOf, typeMeta } from '../../kube/object.ts';
+import { toSecretData } from '../../kube/secrets.ts';
+import type { Scope } from '../../runtime/scope.ts';
+import { isDue, isIssuedFor, issueLeaf, leavesOf } from './certificates.ts';
+import type { Installation } from './installation.ts';
+import { authorityIn, createKeys, extendedAuthorities } from './keys.ts';
+import { CONFIG_MAPS, HUB, metadataFor, SECRETS } from './names.ts';
+import { readState, recordState } from './state.ts';
+import { WebhookConfiguration } from './webhooks.ts';
+
+const CHECK_EVERY_MS = 3_600_000;
+
+/**
+ * Makes an installation's keys, keeps its certificates valid, and tells the management API whom to trust.
+ * Every replica does this, with no lease: each write is conditional.
+ */
+export function keepCertificates(scope: Scope, installation: Installation): void {
+  const { management, namespace } = installation;
+  const { client } = management;
+  const { clock } = scope.services;
+  const configurations = management.informer(WebhookConfiguration, { fields: `metadata.name=${HUB}` });
+
+  const again = installation.follow(scope, 'certificates', async ({ requeueAfter, log }) => {
+    requeueAfter(CHECK_EVERY_MS);
+    const settings = installation.settings();
+    const keys = await extend(installation.secret(SECRETS.keys) ?? (await firstKeys()));
+    if (!installation.configMap(CONFIG_MAPS.state)?.data?.keys) {
+      await recordState(client, namespace, { keys: 'made' });
+    }
+    await injectBundle(authorityIn(keys, 'webhooks').certificate);
+    for (const leaf of leavesOf(settings, installation.services())) {
+      const stored = installation.secret(leaf.secret);
+      // Two releases may want different certificates, and would replace each other's without end.
+      const isWrong = installation.isLatest() && !isIssuedFor(leaf, stored, keys);
+      if (!isWrong && !isDue(stored, clock.now())) continue;
+      const secret = await issueLeaf(leaf, keys, clock.now());
+      const metadata = { ...secret.metadata, resourceVersion: stored?.metadata.resourceVersion };
+      await (stored ? client.patch(Secret, metadata, { ...secret, metadata }) : client.create(secret));
+      log.info({ secret: leaf.secret }, 'Issued a certificate');
+    }
+  });
+  configurations.subscribe(scope, again);
+
+  async function firstKeys(): Promise<Secret> {
+    const metadata = metadataFor(SECRETS.keys, namespace);
+    // In this order, since another replica writes them in the other.
+    const wereMade = (await readState(client, namespace)).keys !== undefined;
+    const found = await client.find(Secret, metadata);
+    if (found) return found;
+    if (wereMade) {
+      throw new Error(
+        `The Secret ${keyOf(metadata)} is gone, and new keys could not read the fleet API's data. Restore it, ` +
+          `or to start over delete etcd's volumes and the ConfigMap ${CONFIG_MAPS.state}`,
+      );
+    }
+    return client.create<Secret>({
+      ...typeMeta(Secret),
+      metadata,
+      data: toSecretData(await createKeys(clock.now())),
+    });
+  }
+
+  async function extend(keys: Secret): Promise<Secret> {
+    const data = toSecretData(await extendedAuthorities(keys, clock.now()));
+    if (Object.keys(data).length === 0) return keys;
+    return client.patch(Secret, keys.metadata, {
+      metadata: { resourceVersion: keys.metadata.resourceVersion },
+      data,
+    });
+  }
+
+  async function injectBundle(certificate: string): Promise<void> {
+    const caBundle = Buffer.from(certificate).toString('base64');
+    const { metadata, webhooks = [] } = configurations.get(HUB) ?? {};
+    if (!metadata || webhooks.every((webhook) => valueAt(webhook, 'clientConfig', 'caBundle') === caBundle)) {
+      return;
+    }
+    const change = {
+      metadata: { resourceVersion: metadata.resourceVersion },
+      webhooks: webhooks.map(({ name }) => ({ name, clientConfig: { caBundle } })),
+    };
+    await client.patch(WebhookConfiguration, metadata, change, { type: 'strategic' });
+  }
+}

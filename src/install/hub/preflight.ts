@@ -1,0 +1,64 @@
+import type { Client } from '../../kube/client.ts';
+import { Node, Secret } from '../../kube/kinds.ts';
+import { findCondition } from '../../runtime/conditions.ts';
+import { DEFAULT_NODE_PORT, formatEndpoint } from './endpoint.ts';
+import { claimOf, StatefulSet } from './etcd-objects.ts';
+import { API_FILES } from './fleet-objects.ts';
+import { etcdMembers, SECRETS } from './names.ts';
+import type { Settings } from './settings.ts';
+import { checkStorage, Claim } from './storage.ts';
+
+/** Checks settings against the cluster, and completes those that only it can. It changes nothing. */
+export async function preflight(client: Client, settings: Settings): Promise<Settings> {
+  if (settings.fleetApi !== 'installed') return settings;
+  await checkStorageClass(client, settings);
+  await checkStorage(client, settings);
+  await checkApiFiles(client, settings);
+  if (settings.fleetServiceType !== 'NodePort' || settings.fleetEndpoint) return settings;
+  return {
+    ...settings,
+    fleetEndpoint: formatEndpoint({ host: await nodeAddress(client), port: DEFAULT_NODE_PORT }),
+  };
+}
+
+/** Neither a StatefulSet nor a claim can change its class. */
+async function checkStorageClass(
+  client: Client,
+  { namespace, storageClass, etcdReplicas }: Settings,
+): Promise<void> {
+  for (const name of etcdMembers(etcdReplicas)) {
+    const set = await client.find(StatefulSet, { namespace, name });
+    const claim = await client.find(Claim, { namespace, name: claimOf(name) });
+    const isOther = set
+      ? set.spec?.volumeClaimTemplates?.[0]?.spec?.storageClassName !== storageClass
+      : claim && storageClass && claim.spec?.storageClassName !== storageClass;
+    if (!isOther) continue;
+    throw new Error(
+      claim?.status?.phase === 'Bound'
+        ? `--storage-class cannot change: the fleet's data is on the volume of ${namespace}/${claimOf(name)}`
+        : `To change --storage-class, first delete the StatefulSet ${name} and the unbound claim ${claimOf(name)} in ${namespace}`,
+    );
+  }
+}
+
+async function checkApiFiles(client: Client, { namespace, fleetApiserverArg }: Settings): Promise<void> {
+  const named = fleetApiserverArg.flatMap((argument) => argument.split(`=${API_FILES}`).slice(1));
+  if (named.length === 0) return;
+  const { data = {} } = (await client.find(Secret, { namespace, name: SECRETS.apiFiles })) ?? {};
+  const missing = named.filter((file) => !Object.hasOwn(data, file));
+  if (missing.length === 0) return;
+  throw new Error(
+    `--fleet-apiserver-arg names files that the Secret ${namespace}/${SECRETS.apiFiles} lacks: ${missing.join(', ')}`,
+  );
+}
+
+async function nodeAddress(client: Client): Promise<string> {
+  const addresses = (await client.list(Node)).items
+    .filter(({ status }) => findCondition(status, 'Ready')?.status === 'True')
+    .flatMap(({ status }) => status?.addresses ?? []);
+  const [found] = ['ExternalIP', 'InternalIP'].flatMap((wanted) =>
+    addresses.filter(({ type }) => type === wanted),
+  );
+  if (found) return found.address;
+  throw new Error('No ready node has an address for the NodePort; give one with --fleet-endpoint');
+}
