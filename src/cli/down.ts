@@ -1,6 +1,9 @@
 import { down, stopUnit } from '../local/down.ts';
 import { hasSandbox, sandboxHome } from '../local/home.ts';
+import { switchMachineUnit } from '../local/machines/units.ts';
 import { Processes } from '../local/processes.ts';
+import { hasMachines } from '../local/record.ts';
+import { shutdownSignal } from '../runtime/shutdown.ts';
 import type { GlobalOptions } from './options.ts';
 import { outputFormat, print, printData, say, table } from './output.ts';
 
@@ -19,7 +22,10 @@ export async function downCommand(options: GlobalOptions & { delete?: boolean })
 
 export async function stopCommand(name: string, options: GlobalOptions): Promise<void> {
   outputFormat(options.output, []);
-  await stopUnit(sandboxHome(options.dir), name);
+  const home = sandboxHome(options.dir);
+  if (await hasMachines(home)) {
+    await switchMachineUnit(name, false, { home, progress: say, signal: shutdownSignal() });
+  } else await stopUnit(home, name);
   print(`${name} is stopped`);
 }
 

@@ -1,5 +1,6 @@
 import { Argument, Command, Option } from 'commander';
 import { PACKAGE } from '../api/package.ts';
+import { addImageCommands } from './image-commands.ts';
 import { positiveNumber, wholeNumber } from './numbers.ts';
 import { addSandboxCommands } from './sandbox-commands.ts';
 
@@ -20,6 +21,7 @@ export function createProgram(): Command {
   addMemberCommands(program.commandsGroup('Members:'));
   addSandboxCommands(program.commandsGroup('Sandbox:'));
   addRunCommand(program.commandsGroup('Operating:'));
+  addImageCommands(program);
   return program;
 }
 

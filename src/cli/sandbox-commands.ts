@@ -4,8 +4,15 @@ import { wholeNumber } from './numbers.ts';
 export function addSandboxCommands(program: Command): void {
   program
     .command('up')
-    .description('Start or resume a local fleet: real control planes, simulated nodes')
-    .option('--members <count>', 'how many members (default: 3, or as many as it has)', wholeNumber)
+    .description('Start or resume a local fleet: real control planes, with simulated nodes or on machines')
+    .option(
+      '--members <count>',
+      'how many members (default: as many as it has, or 3; on machines 2)',
+      wholeNumber,
+    )
+    .option('--machines', 'real nodes in Linux namespaces, on which pods run; needs root')
+    .option('--egress', 'give the machines a route out, until an "up" without this flag')
+    .option('--no-init', 'leave the machines bare: install nothing and join no member')
     .action(async (_options, command: Command) =>
       (await import('./up.ts')).upCommand(command.optsWithGlobals()),
     );

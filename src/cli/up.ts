@@ -1,6 +1,9 @@
 import { fileURLToPath } from 'node:url';
 import { sandboxHome, sandboxKubeconfig } from '../local/home.ts';
-import { MOST_MEMBERS } from '../local/record.ts';
+import type { InstallHub } from '../local/machines/hub.ts';
+import { switchMachineUnit } from '../local/machines/units.ts';
+import { upMachines } from '../local/machines/up.ts';
+import { hasMachines, MOST_MEMBERS } from '../local/record.ts';
 import { startUnit, up, type StartOptions } from '../local/up.ts';
 import { HUB_USER } from '../api/keys.ts';
 import { hubManifests } from '../roles/hub-manifests.ts';
@@ -8,12 +11,26 @@ import { shutdownSignal } from '../runtime/shutdown.ts';
 import type { GlobalOptions } from './options.ts';
 import { outputFormat, print, printData, say, shellWord } from './output.ts';
 
-export async function upCommand(options: GlobalOptions & { members?: number }): Promise<void> {
+interface UpOptions extends GlobalOptions {
+  members?: number;
+  machines?: boolean;
+  egress?: boolean;
+  init: boolean;
+}
+
+/** How `up` installs Fleetkeel on machines. */
+const installHub: InstallHub | undefined = undefined;
+
+export async function upCommand(options: UpOptions): Promise<void> {
   const format = outputFormat(options.output, ['json', 'yaml']);
   if ((options.members ?? 0) > MOST_MEMBERS) {
     throw new Error(`A sandbox can have at most ${MOST_MEMBERS} members`);
   }
   const start = startOptions(options);
+  if (options.machines || (await hasMachines(start.home))) return upOnMachines(options, start, format);
+  if (options.egress || !options.init) {
+    throw new Error(`${options.egress ? '--egress' : '--no-init'} is for machines only; add --machines`);
+  }
   const members = await up({ ...start, members: options.members });
   const kubeconfig = sandboxKubeconfig(start.home);
   if (format) return printData({ dir: start.home, kubeconfig, members }, format);
@@ -24,9 +41,27 @@ export async function upCommand(options: GlobalOptions & { members?: number }): 
   );
 }
 
+async function upOnMachines(
+  { members, egress = false, init }: UpOptions,
+  { home, progress, signal }: StartOptions,
+  format: 'json' | 'yaml' | undefined,
+): Promise<void> {
+  const install = init ? installHub : undefined;
+  const running = await upMachines({ home, members, egress, install, progress, signal });
+  const kubeconfig = sandboxKubeconfig(home);
+  if (format) return printData({ dir: home, kubeconfig, ...running }, format);
+  print(
+    `The machines are up, with ${egress ? 'a route out' : 'no route out; "fleetkeel image load" brings images in'}.`,
+    ...(install ? [] : ['Nothing was installed on them; "fleetkeel up" without --no-init does that.']),
+    `Contexts: ${[...(install ? ['fleet'] : []), 'management', ...running.members].join(', ')}. For kubectl:`,
+    `  export KUBECONFIG=${shellWord(kubeconfig)}`,
+  );
+}
+
 export async function startCommand(name: string, options: GlobalOptions): Promise<void> {
   outputFormat(options.output, []);
-  await startUnit(name, startOptions(options));
+  const start = startOptions(options);
+  await ((await hasMachines(start.home)) ? switchMachineUnit(name, true, start) : startUnit(name, start));
   print(`${name} is running`);
 }
 

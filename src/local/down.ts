@@ -1,7 +1,9 @@
 import { hasSandbox } from './home.ts';
 import { withLock } from './lock.ts';
+import { stopEverything } from './machines/down.ts';
+import { machinesIn } from './machines/machine.ts';
 import { Processes } from './processes.ts';
-import { readRecord, removeFolder, type SandboxRecord } from './record.ts';
+import { checkUnit, readRecord, removeFolder } from './record.ts';
 
 /** Stops a sandbox, and removes it if asked. It needs no record, so a damaged sandbox can be removed too. */
 export async function down(
@@ -10,6 +12,7 @@ export async function down(
 ): Promise<{ found: boolean; left: string[] }> {
   if (!hasSandbox(home)) return { found: false, left: [] };
   return withLock(home, async () => {
+    if (machinesIn(home).length > 0) await stopEverything(home, { gently: !remove });
     const processes = new Processes(home);
     await stopInOrder(
       processes,
@@ -30,11 +33,6 @@ export async function stopUnit(home: string, unit: string): Promise<void> {
       names.filter((name) => name === unit || name.startsWith(`${unit}-`)),
     );
   });
-}
-
-export function checkUnit({ members }: SandboxRecord, unit: string): void {
-  const units = ['hub', 'fleet', 'management', ...members.map(({ name }) => name)];
-  if (!units.includes(unit)) throw new Error(`The sandbox has no ${unit}; it has ${units.join(', ')}`);
 }
 
 /** Clients first, then API servers, then etcd, so that none waits on one that has gone. */

@@ -18,3 +18,9 @@ export function hasSandbox(home: string): boolean {
 export function sandboxKubeconfig(home: string): string {
   return join(home, 'kubeconfig');
 }
+
+export function portInUse(home: string, name: string, port: number): Error {
+  return new Error(
+    `Cannot start ${name}: port ${port} on 127.0.0.1 is in use. Free it, or run "fleetkeel down" and change it in ${join(home, RECORD_FILE)}`,
+  );
+}

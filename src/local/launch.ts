@@ -1,8 +1,6 @@
-import { execFile } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { promisify } from 'node:util';
 import { createFleetId } from '../delivery/fleet-id.ts';
 import { FLEET_API_SERVER_ARGUMENTS, FLEET_CONTROLLER_MANAGER_ARGUMENTS } from '../install/fleet-api.ts';
 import { installObjects } from '../install/install-objects.ts';
@@ -14,7 +12,7 @@ import * as components from '../testing/components.ts';
 import { isPortFree } from '../testing/ports.ts';
 import { acceptsPods, hasSchedulableNodes, isServing, untilReady } from '../testing/readiness.ts';
 import { simulatedNodesCommand } from '../testing/simulated-nodes-command.ts';
-import { RECORD_FILE } from './home.ts';
+import { portInUse } from './home.ts';
 import { Processes } from './processes.ts';
 import type { SandboxRecord } from './record.ts';
 
@@ -165,11 +163,7 @@ export class Launch {
   async #run(name: string, command: string[], port?: number): Promise<void> {
     const { home } = this.#options;
     if (this.#processes.pidOf(name) !== undefined) return;
-    if (port !== undefined && !(await isPortFree(port))) {
-      throw new Error(
-        `Cannot start ${name}: port ${port} on 127.0.0.1 is in use. Free it, or run "fleetkeel down" and change it in ${join(home, RECORD_FILE)}`,
-      );
-    }
+    if (port !== undefined && !(await isPortFree(port))) throw portInUse(home, name, port);
     this.signal.throwIfAborted();
     this.#started.set(name, this.#processes.start(name, command, this.#etcdFolder));
     await this.#started.get(name);
@@ -196,12 +190,4 @@ async function isLeading(address: string, tokenFile: string): Promise<boolean> {
   } finally {
     hub.close();
   }
-}
-
-/** Such as `3.4`. */
-export async function etcdVersionOf(binary: string): Promise<string> {
-  const { stdout } = await promisify(execFile)(binary, ['--version'], { timeout: 30_000 });
-  const [, version] = /etcd Version: (\d+\.\d+)/.exec(stdout) ?? [];
-  if (!version) throw new Error(`${binary} does not say which etcd it is`);
-  return version;
 }

@@ -1,4 +1,4 @@
-import { spawn } from 'node:child_process';
+import { spawn, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import {
   closeSync,
@@ -10,6 +10,7 @@ import {
   renameSync,
   rmSync,
 } from 'node:fs';
+import type { Server } from 'node:net';
 import { join } from 'node:path';
 import { poll } from '../kube/clock.ts';
 import { codeOf } from '../kube/errors.ts';
@@ -62,8 +63,8 @@ export class Processes {
     };
   }
 
-  /** The log of the run before is kept beside the new one. */
-  async start(name: string, command: string[], cwd: string): Promise<void> {
+  /** The log of the run before is kept beside the new one. A Node program can be handed a `listener` to serve. */
+  async start(name: string, command: string[], cwd: string, listener?: Server): Promise<void> {
     const { logFile } = this.watch(name);
     for (const folder of ['logs', 'run']) {
       mkdirSync(join(this.#home, folder), { recursive: true, mode: 0o700 });
@@ -80,10 +81,13 @@ export class Processes {
       cwd,
       env,
       detached: true,
-      stdio: ['ignore', log, log],
+      stdio: listener ? ['ignore', log, log, 'ipc'] : ['ignore', log, log],
     });
     closeSync(log);
     await once(child, 'spawn');
+    if (listener && !(await handOver(child, listener))) {
+      throw new Error(`${name} did not start; see ${logFile}`);
+    }
     child.unref();
     await poll(() => Promise.resolve(child.exitCode !== null || this.pidOf(name) !== undefined), {
       timeoutMs: STOP_LIMIT_MS,
@@ -106,6 +110,18 @@ export class Processes {
   #pidFile(name: string): string {
     return join(this.#home, 'run', `${name}.pid`);
   }
+}
+
+/** Whether the child has taken the listener, which it says with any message. */
+function handOver(child: ChildProcess, listener: Server): Promise<boolean> {
+  return new Promise((resolve) => {
+    child.once('exit', () => resolve(false));
+    child.once('message', () => {
+      child.disconnect();
+      resolve(true);
+    });
+    child.send('listener', listener, (error) => error && resolve(false));
+  });
 }
 
 /** See proc_pid_stat(5). The command's name, in brackets, may itself hold spaces and brackets. */

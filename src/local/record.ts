@@ -18,13 +18,25 @@ const schema = z.object({
   ports: z.object({ hub: port, fleet: port, management: port }),
   /** `joined` is set once, so that a member that was unjoined stays out. */
   members: z.array(z.object({ name: z.string().regex(/^member\d+$/), port, joined: z.boolean() })),
+  /** Present if its clusters are machines, and absent if their nodes are simulated. */
+  machines: z.object({ kubernetesVersion: z.string() }).optional(),
 });
 
 /** What a sandbox is made of. It is a stored format: later releases must still read it. */
 export type SandboxRecord = z.infer<typeof schema>;
 
 // All that a sandbox puts in its folder. The record goes last, so that a deletion that is cut short can be repeated.
-const OWN_ENTRIES = ['clusters', 'etcd', 'logs', 'run', 'kubeconfig', 'metrics-token', RECORD_FILE];
+const OWN_ENTRIES = [
+  'clusters',
+  'etcd',
+  'machines',
+  'image-archives',
+  'logs',
+  'run',
+  'kubeconfig',
+  'metrics-token',
+  RECORD_FILE,
+];
 const isPartial = (entry: string): boolean =>
   OWN_ENTRIES.some((own) => entry.startsWith(`${own}.`)) && entry.endsWith('.partial');
 
@@ -44,6 +56,15 @@ export async function readRecord(home: string): Promise<SandboxRecord> {
   if (data) return data;
   const [problem] = error.issues;
   throw new Error(`Cannot read ${path}: ${problem?.path.join('.')}: ${problem?.message}`);
+}
+
+export async function hasMachines(home: string): Promise<boolean> {
+  return hasSandbox(home) && (await readRecord(home)).machines !== undefined;
+}
+
+export function checkUnit({ members }: SandboxRecord, unit: string): void {
+  const units = ['hub', 'fleet', 'management', ...members.map(({ name }) => name)];
+  if (!units.includes(unit)) throw new Error(`The sandbox has no ${unit}; it has ${units.join(', ')}`);
 }
 
 export function writeRecord(home: string, record: SandboxRecord): Promise<void> {

@@ -1,13 +1,15 @@
 import type { ClusterConfig } from '../kube/config.ts';
 import { findBinaries } from '../testing/binaries.ts';
-import { checkUnit, stopInOrder } from './down.ts';
+import { stopInOrder } from './down.ts';
 import { enrol } from './enrol.ts';
+import { checkEtcdVersion, etcdVersionOf, minorOf } from './etcd-version.ts';
 import { hasSandbox, sandboxKubeconfig } from './home.ts';
 import { updateKubeconfig } from './kubeconfig.ts';
-import { etcdVersionOf, Launch, SERVER_BINARIES, type HubRecipe, type ServerBinaries } from './launch.ts';
+import { Launch, SERVER_BINARIES, type HubRecipe, type ServerBinaries } from './launch.ts';
 import { withLock } from './lock.ts';
 import { Processes } from './processes.ts';
 import {
+  checkUnit,
   claimFolder,
   newRecord,
   readRecord,
@@ -32,7 +34,9 @@ export async function up(options: StartOptions & { members: number | undefined }
   return withLock(home, async () => {
     const binaries = await findBinaries(SERVER_BINARIES, options);
     const resumes = hasSandbox(home);
-    const found = resumes ? await readRecord(home) : await newRecord(await etcdVersionOf(binaries.etcd));
+    const found = resumes
+      ? await readRecord(home)
+      : await newRecord(minorOf(await etcdVersionOf(binaries.etcd)));
     const record = await withMembers(
       found,
       options.members ?? (resumes ? found.members.length : DEFAULT_MEMBERS),
@@ -71,12 +75,7 @@ async function launching(
   binaries: ServerBinaries,
   steps: (launch: Launch) => Promise<void>,
 ): Promise<void> {
-  const version = await etcdVersionOf(binaries.etcd);
-  if (version !== record.etcdVersion) {
-    throw new Error(
-      `The sandbox's data is from etcd ${record.etcdVersion}, but ${binaries.etcd} is ${version}; set FLEETKEEL_ASSETS to a folder with etcd ${record.etcdVersion}`,
-    );
-  }
+  checkEtcdVersion(record, await etcdVersionOf(binaries.etcd), binaries.etcd);
   const launch = new Launch({ home, record, binaries, hub, signal });
   try {
     await steps(launch);

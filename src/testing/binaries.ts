@@ -32,11 +32,7 @@ export async function findBinaries<Name extends BinaryName>(
   if (!/^1\.\d+\.\d+$/.test(version)) {
     throw new TypeError(`${version} is not a Kubernetes version such as 1.34.3`);
   }
-  const cache = join(
-    env.XDG_CACHE_HOME || join(env.HOME || homedir(), '.cache'),
-    'fleetkeel',
-    `${version}-${process.arch}`,
-  );
+  const cache = cacheFolder(version, env);
   const folders = [...assetFolders(env), cache];
   const locate = (name: Name): string | undefined =>
     folders.map((folder) => join(folder, name)).find(isExecutable);
@@ -44,6 +40,12 @@ export async function findBinaries<Name extends BinaryName>(
   const missing = names.filter((name) => !locate(name));
   if (missing.length > 0) await fillCache(cache, { names: missing, version, env, progress, signal });
   return Object.fromEntries(names.map((name) => [name, locate(name)])) as Record<Name, string>;
+}
+
+/** Where the binaries of one Kubernetes version are kept, and what is made from them. */
+export function cacheFolder(version: string, env: NodeJS.ProcessEnv = process.env): string {
+  const root = env.XDG_CACHE_HOME || join(env.HOME || homedir(), '.cache');
+  return resolve(root, 'fleetkeel', `${version}-${process.arch}`);
 }
 
 function assetFolders(env: NodeJS.ProcessEnv): string[] {
@@ -91,7 +93,7 @@ async function fillCache(cache: string, wanted: Wanted): Promise<void> {
   );
 }
 
-function isExecutable(path: string): boolean {
+export function isExecutable(path: string): boolean {
   try {
     accessSync(path, constants.X_OK);
     return statSync(path).isFile();

@@ -14,6 +14,9 @@ const PACKAGES: Record<BinaryName, string> = {
   'kube-controller-manager': 'kubernetes-server',
   'kube-scheduler': 'kubernetes-server',
   kubectl: 'kubernetes-client',
+  kubeadm: 'kubernetes-node',
+  kubelet: 'kubernetes-node',
+  'kube-proxy': 'kubernetes-node',
 };
 
 export function findCondaClient({ PATH = '' }: NodeJS.ProcessEnv): string | undefined {

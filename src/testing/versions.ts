@@ -5,7 +5,15 @@ export const CONDA_ETCD_VERSION = '3.4.16';
 export const RELEASED_ETCD_VERSION = '3.6.5';
 
 /** The programs that `findBinaries` can get. */
-export type BinaryName = 'etcd' | 'kube-apiserver' | 'kube-controller-manager' | 'kube-scheduler' | 'kubectl';
+export type BinaryName =
+  | 'etcd'
+  | 'kube-apiserver'
+  | 'kube-controller-manager'
+  | 'kube-scheduler'
+  | 'kubectl'
+  | 'kubeadm'
+  | 'kubelet'
+  | 'kube-proxy';
 
 /** What a source of binaries is asked for. It answers with the path of each one that it put in its folder. */
 export interface Wanted {

@@ -1,0 +1,62 @@
+import { Client } from '../../kube/client.ts';
+import type { ClusterConfig } from '../../kube/config.ts';
+import { Deployment, Pod } from '../../kube/kinds.ts';
+import { configOf, type LocalCluster } from './clusters.ts';
+
+/** Where and from which images Fleetkeel can be installed on machines. */
+export interface InstallSettings {
+  image: string;
+  etcdImage: string;
+  kubeImageRepository: string;
+  /** A NodePort on the management machine, as `host:port`. */
+  fleetEndpoint: string;
+}
+
+/** Installs Fleetkeel unless it is installed, and gives an administrator's configuration for the fleet API. */
+export type InstallHub = (
+  target: InstallSettings & { management: ClusterConfig; signal: AbortSignal },
+) => Promise<ClusterConfig>;
+
+export const FLEET_NODE_PORT = 32_443;
+
+const NAMESPACE = 'fleetkeel-system';
+const UNITS = {
+  fleet: { name: 'fleetkeel-api', replicas: 1 },
+  hub: { name: 'fleetkeel-hub', replicas: 2 },
+};
+
+export type HubUnit = keyof typeof UNITS;
+
+export function isHubUnit(name: string): name is HubUnit {
+  return Object.hasOwn(UNITS, name);
+}
+
+/** Scales the hub or the fleet API to zero or back, and waits for its pods. False if it is not installed. */
+export async function switchUnit(
+  management: LocalCluster,
+  unit: HubUnit,
+  { on, wait = true, signal }: { on: boolean; wait?: boolean; signal: AbortSignal },
+): Promise<boolean> {
+  const at = { namespace: NAMESPACE, name: UNITS[unit].name };
+  const client = new Client(configOf(management), { fieldManager: 'fleetkeel-sandbox' });
+  try {
+    const { spec } = (await client.find(Deployment, at)) ?? {};
+    if (!spec) return false;
+    const replicas = on ? spec.replicas || UNITS[unit].replicas : 0;
+    if (replicas !== spec.replicas) await client.patch(Deployment, at, { spec: { replicas } });
+    const hasSettled = async (): Promise<boolean> => {
+      const { items } = await client.list(Pod, { namespace: NAMESPACE, labels: spec.selector });
+      const live = items.filter(({ status }) => status?.phase !== 'Failed' && status?.phase !== 'Succeeded');
+      return on ? live.filter(isReady).length >= replicas : live.length === 0;
+    };
+    if (wait) await management.machine.until(`The Deployment ${at.name}`, hasSettled, signal);
+    return true;
+  } finally {
+    client.close();
+  }
+}
+
+function isReady({ metadata, status }: Pod): boolean {
+  const ready = status?.conditions?.find(({ type }) => type === 'Ready');
+  return ready?.status === 'True' && !metadata.deletionTimestamp;
+}

@@ -1,0 +1,112 @@
+import { once } from 'node:events';
+import { readFile } from 'node:fs/promises';
+import { createServer } from 'node:net';
+import { fileURLToPath } from 'node:url';
+import { codeOf } from '../../kube/errors.ts';
+import { untilReady } from '../../testing/readiness.ts';
+import { portInUse } from '../home.ts';
+import { Processes } from '../processes.ts';
+import { addressesOf, GATEWAY, MACHINE_SUBNET } from './addresses.ts';
+
+export const BRIDGE = 'machines';
+
+// slirp4netns answers DNS at this address of its default subnet, by asking the host's name server.
+const EGRESS_NAME_SERVER = '10.0.2.3';
+const EGRESS_LINK = 'egress';
+const FORWARD_MAIN = fileURLToPath(new URL('forward-main.js', import.meta.url));
+
+// The rules have no effect until the egress link exists. Until then a DNS query is refused at once.
+const SET_UP = `
+ip link set lo up
+ip link add ${BRIDGE} address ${addressesOf(1).mac} type bridge
+ip address add ${GATEWAY}/24 dev ${BRIDGE}
+ip link set ${BRIDGE} up
+echo 1 > /proc/sys/net/ipv4/ip_forward
+echo 0 > /proc/sys/net/ipv4/icmp_ratemask
+nft -f - <<RULES
+table ip egress {
+  chain names {
+    type nat hook prerouting priority -100
+    ip daddr ${GATEWAY} meta l4proto { tcp, udp } th dport 53 dnat to ${EGRESS_NAME_SERVER}
+  }
+  chain sources {
+    type nat hook postrouting priority 100
+    ip saddr ${MACHINE_SUBNET} oifname "${EGRESS_LINK}" masquerade
+  }
+}
+RULES
+exec sleep infinity`;
+
+/**
+ * A bridge in a network namespace of its own, which has no link to the host's. One process holds the namespace, so
+ * nothing is mounted for it and it ends with its last process.
+ */
+export class Network {
+  readonly #home: string;
+  readonly #processes: Processes;
+
+  constructor(home: string) {
+    this.#home = home;
+    this.#processes = new Processes(home);
+  }
+
+  get isRunning(): boolean {
+    return this.#processes.pidOf('network') !== undefined;
+  }
+
+  /** The path of its namespace, as `nsenter --net` takes it. */
+  get namespace(): string {
+    return `${this.#proc}/ns/net`;
+  }
+
+  async start(signal: AbortSignal): Promise<void> {
+    if (!this.isRunning) {
+      await this.#processes.start('network', ['unshare', '--net', 'sh', '-ec', SET_UP], '/');
+    }
+    // Until then the process may still be in the host's namespace.
+    const isSetUp = async (): Promise<boolean> =>
+      (await readFile(`${this.#proc}/cmdline`, 'utf8')).startsWith('sleep\0');
+    await untilReady('The network', isSetUp, [this.#processes.watch('network')], signal);
+  }
+
+  /** Gives the machines a route out through user-mode networking, or takes it away. */
+  async setEgress(wanted: boolean, signal: AbortSignal): Promise<void> {
+    if (!wanted) return this.#processes.stop('egress');
+    if (this.#processes.pidOf('egress') === undefined) {
+      const flags = ['--configure', '--disable-host-loopback', '--enable-sandbox', '--enable-seccomp'];
+      const command = ['slirp4netns', ...flags, '--netns-type=path', this.namespace, EGRESS_LINK];
+      await this.#processes.start('egress', command, '/');
+    }
+    const hasDefaultRoute = async (): Promise<boolean> =>
+      (await readFile(`${this.#proc}/net/route`, 'utf8')).includes(`${EGRESS_LINK}\t00000000\t`);
+    await untilReady('The route out', hasDefaultRoute, [this.#processes.watch('egress')], signal);
+  }
+
+  /** Carries a loopback port to an address inside. A socket stays in the namespace that made it, whoever holds it. */
+  async forward(name: string, port: number, target: { ip: string; port: number }): Promise<void> {
+    if (this.#processes.pidOf(`${name}-forward`) !== undefined) return;
+    const listener = createServer((socket) => socket.destroy());
+    try {
+      await once(listener.listen(port, '127.0.0.1'), 'listening');
+    } catch (cause) {
+      throw codeOf(cause) === 'EADDRINUSE' ? portInUse(this.#home, name, port) : cause;
+    }
+    try {
+      const forwarder = [process.execPath, FORWARD_MAIN, target.ip, String(target.port)];
+      const command = ['nsenter', `--net=${this.namespace}`, ...forwarder];
+      await this.#processes.start(`${name}-forward`, command, '/', listener);
+    } finally {
+      listener.close();
+    }
+  }
+
+  stopForward(name: string): Promise<void> {
+    return this.#processes.stop(`${name}-forward`);
+  }
+
+  get #proc(): string {
+    const pid = this.#processes.pidOf('network');
+    if (pid === undefined) throw new Error('The sandbox is down; start it with "fleetkeel up"');
+    return `/proc/${pid}`;
+  }
+}
