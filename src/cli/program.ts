@@ -1,6 +1,7 @@
 import { Argument, Command, Option } from 'commander';
 import { PACKAGE } from '../api/package.ts';
 import { addImageCommands } from './image-commands.ts';
+import { addGenerateCommands } from './generate-commands.ts';
 import { positiveNumber, wholeNumber } from './numbers.ts';
 import { addSandboxCommands } from './sandbox-commands.ts';
 
@@ -22,6 +23,7 @@ export function createProgram(): Command {
   addSandboxCommands(program.commandsGroup('Sandbox:'));
   addRunCommand(program.commandsGroup('Operating:'));
   addImageCommands(program);
+  addGenerateCommands(program);
   return program;
 }
 

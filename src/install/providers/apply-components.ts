@@ -1,6 +1,6 @@
 import { HUB_PROVIDER, PROVIDER_LABELS } from '../../api/provider/provider.ts';
 import type { Client } from '../../kube/client.ts';
-import { DetailedError, messageOf } from '../../kube/errors.ts';
+import { DetailedError, messageOf, oneLine } from '../../kube/errors.ts';
 import { valueAt } from '../../kube/json.ts';
 import { Deployment, type CustomResourceDefinition } from '../../kube/kinds.ts';
 import { describeObject, groupKind, type KubeObject } from '../../kube/object.ts';
@@ -67,6 +67,7 @@ export function hideValues(text: string, values: Map<string, string>): string {
   // A message quotes a value as it is or as JSON, and puts it on one line.
   const spellings = [...values].flatMap(([name, value]) =>
     [value, JSON.stringify(value).slice(1, -1), ...value.split('\n')]
+      .flatMap((spelling) => [spelling, oneLine(spelling)])
       .map((spelling) => ({ name, spelling: spelling.trim() }))
       .filter(({ spelling }) => spelling.length >= SHORTEST_HIDDEN),
   );

@@ -1,4 +1,7 @@
+import { compatibleWith } from './contracts.ts';
+import { CORE } from './identity.ts';
 import type { Installed } from './inventory.ts';
+import type { Release } from './releases.ts';
 import type { Host, NamedProvider } from './request.ts';
 
 /** A provider that was asked for, and whether its name means the built-in. */
@@ -36,6 +39,18 @@ export function stillToInstall(
     }
     return false;
   });
+}
+
+/** A core provider that takes over from the built-in one inherits the providers that are there. */
+export function checkCoreServes(core: Release, inventory: Installed[]): void {
+  const misfit = inventory.find(
+    ({ contract }) => contract && !compatibleWith(core.contract).includes(contract),
+  );
+  if (!misfit) return;
+  throw new Error(
+    `${CORE} ${core.version} follows the contract ${core.contract}, and cannot serve ${misfit.label}, ` +
+      `which follows ${misfit.contract}; name a newer version`,
+  );
 }
 
 export function checkBuiltInVersion({ label, version }: NamedProvider, host: Host): void {

@@ -11,12 +11,12 @@ import type { Components, Fetched } from './components.ts';
 import type { ProviderConfig } from './config.ts';
 import { compatibleWith, CONTRACTS } from './contracts.ts';
 import { awaitControllers, type ApplyOptions } from './controllers.ts';
+import { fetchProvider } from './fetch-provider.ts';
 import { CORE, inInstallOrder } from './identity.ts';
-import { stillToInstall, type Wanted } from './install-choice.ts';
-import { contractOf } from './installed-contract.ts';
+import { checkCoreServes, stillToInstall, type Wanted } from './install-choice.ts';
+import { contractOf, withContracts } from './installed-contract.ts';
 import { entryFor, readInventory, type Installed } from './inventory.ts';
-import { chooseRelease } from './releases.ts';
-import { meansBuiltIn, providerRepository } from './repository.ts';
+import { meansBuiltIn } from './repository.ts';
 import { parseRequest, withDefaults, type Host, type Progress, type ProviderRequest } from './request.ts';
 import { definitionsToMigrate, migrateStoredVersions } from './stored-versions.ts';
 import { checkCoreStays, installedRivals, rivalOf, switchOffDisplaced } from './switch-off.ts';
@@ -140,30 +140,18 @@ async function fetchReleases(
   const core = inventory.find((entry) => isCore(entry) && !entry.builtIn);
   let coreContract = core && released.length > 0 ? await contractOf(core, config, progress) : undefined;
   const fetched: Fetched[] = [];
-  for (const { name, type, label, version } of released) {
-    const repository = providerRepository(config, { name, type, label }, progress);
+  for (const provider of released) {
     if (coreContract && !CONTRACTS.includes(coreContract)) {
-      throw new Error(`${CORE} follows the contract ${coreContract}; upgrade it before installing ${label}`);
-    }
-    const contracts = coreContract ? compatibleWith(coreContract) : CONTRACTS;
-    const release = await chooseRelease(repository, version, contracts, progress);
-    fetched.push({
-      name,
-      type,
-      label,
-      ...release,
-      file: await repository.read(release.version, repository.mainFile),
-    });
-    if (label !== CORE) continue;
-    coreContract = release.contract;
-    for (const other of inventory) {
-      const contract = await contractOf(other, config, progress);
-      if (!contract || compatibleWith(coreContract).includes(contract)) continue;
       throw new Error(
-        `${CORE} ${release.version} follows the contract ${coreContract}, and cannot serve ${other.label}, ` +
-          `which follows ${contract}; name a newer version`,
+        `${CORE} follows the contract ${coreContract}; upgrade it before installing ${provider.label}`,
       );
     }
+    const contracts = coreContract ? compatibleWith(coreContract) : CONTRACTS;
+    const release = await fetchProvider(config, provider, contracts, progress);
+    fetched.push(release);
+    if (!isCore(release)) continue;
+    coreContract = release.contract;
+    checkCoreServes(release, await withContracts(inventory, config, progress));
   }
   return fetched;
 }

@@ -13,3 +13,16 @@ export async function contractOf(
   if (provider.builtIn || provider.contract) return provider.contract;
   return (await releaseAt(providerRepository(config, provider, progress), provider.version)).contract;
 }
+
+/** The inventory with every contract filled in. */
+export async function withContracts(
+  inventory: Installed[],
+  config: ProviderConfig,
+  progress: Progress,
+): Promise<Installed[]> {
+  const providers: Installed[] = [];
+  for (const provider of inventory) {
+    providers.push({ ...provider, contract: await contractOf(provider, config, progress) });
+  }
+  return providers;
+}

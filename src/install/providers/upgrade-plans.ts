@@ -3,10 +3,11 @@ import { planCertManager, type CertManagerPlan } from './cert-manager.ts';
 import type { ProviderConfig } from './config.ts';
 import { CONTRACTS } from './contracts.ts';
 import type { ProviderType } from './identity.ts';
+import { withContracts } from './installed-contract.ts';
 import { readInventory, type Installed } from './inventory.ts';
 import type { Host, Progress } from './request.ts';
 import { contractProblem, targetsFor } from './upgrade-choice.ts';
-import { withContracts, withNewerReleases } from './upgrade-targets.ts';
+import { withNewerReleases } from './upgrade-targets.ts';
 
 /** What `upgrade apply --contract` would do. */
 export interface UpgradePlan {

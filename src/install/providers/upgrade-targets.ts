@@ -2,25 +2,11 @@ import type { ProviderConfig } from './config.ts';
 import { compatibleWith, CONTRACTS } from './contracts.ts';
 import { CORE } from './identity.ts';
 import { checkBuiltInVersion } from './install-choice.ts';
-import { contractOf } from './installed-contract.ts';
 import type { Installed } from './inventory.ts';
 import { listReleases, releaseAt } from './releases.ts';
 import { providerRepository } from './repository.ts';
 import type { Host, NamedProvider, Progress } from './request.ts';
 import { newestStable, type Targets, type Upgradable } from './upgrade-choice.ts';
-
-/** The inventory with every contract filled in. */
-export async function withContracts(
-  inventory: Installed[],
-  config: ProviderConfig,
-  progress: Progress,
-): Promise<Installed[]> {
-  const providers: Installed[] = [];
-  for (const provider of inventory) {
-    providers.push({ ...provider, contract: await contractOf(provider, config, progress) });
-  }
-  return providers;
-}
 
 /** Asks the repositories one after another, as GitHub wants its clients to. */
 export async function withNewerReleases(

@@ -14,6 +14,7 @@ import { CONTRACTS } from './contracts.ts';
 import { awaitControllers, stopControllers, type ApplyOptions } from './controllers.ts';
 import { keepingCredentials } from './credentials.ts';
 import { CORE } from './identity.ts';
+import { withContracts } from './installed-contract.ts';
 import { entryFor, refreshBuiltIns, type Installed } from './inventory.ts';
 import { prune } from './prune.ts';
 import { providerRepository } from './repository.ts';
@@ -22,7 +23,7 @@ import { definitionsToMigrate, migrateStoredVersions } from './stored-versions.t
 import { checkCoreStays, rivalOf, switchOffDisplaced } from './switch-off.ts';
 import { contractProblem, stepProblem, targetsFor, type Targets } from './upgrade-choice.ts';
 import { providersInCharge } from './upgrade-plans.ts';
-import { namedTargets, withContracts, withNewerReleases } from './upgrade-targets.ts';
+import { namedTargets, withNewerReleases } from './upgrade-targets.ts';
 import { requireVariables } from './variables.ts';
 
 export { planUpgrades, type UpgradePlan } from './upgrade-plans.ts';
