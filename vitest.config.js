@@ -64,6 +64,23 @@ export default defineConfig({
       {
         test: {
           ...limits,
+          name: 'init',
+          include: ['test/init/*.test.ts', 'test/providers/*.test.ts'],
+          maxWorkers: 2,
+        },
+      },
+      ...['machines', 'machines/full'].map((folder) => ({
+        test: {
+          name: folder,
+          include: [`test/${folder}/*.test.ts`],
+          testTimeout: 600_000,
+          hookTimeout: 600_000,
+          fileParallelism: false,
+        },
+      })),
+      {
+        test: {
+          ...limits,
           name: 'install',
           include: ['test/install/*.test.ts'],
           testTimeout: 600_000,

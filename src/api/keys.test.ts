@@ -13,7 +13,7 @@ test('every key that a release has stored stays as it is', () => {
       fleet: 'fleetkeel.io/fleet',
       system: 'fleetkeel.io/system',
       installation: 'fleetkeel.io/installation',
-      provider: 'cluster.x-k8s.io/provider',
+
       version: 'app.kubernetes.io/version',
       skipAutoPropagation: 'namespace.karmada.io/skip-auto-propagation',
       retainReplicas: 'resourcetemplate.karmada.io/retain-replicas',

@@ -18,8 +18,7 @@ export const LABELS = {
   system: 'fleetkeel.io/system',
   /** On the management cluster: what `init` or the installed hub made. */
   installation: 'fleetkeel.io/installation',
-  /** On the hub's Deployment, and on every provider's objects. */
-  provider: 'cluster.x-k8s.io/provider',
+  /** On the hub's Deployment: the release that rendered it. */
   version: 'app.kubernetes.io/version',
   /** On a Namespace that is not to go to every member. */
   skipAutoPropagation: 'namespace.karmada.io/skip-auto-propagation',

@@ -1,8 +1,10 @@
+import { hasFleetId } from '../delivery/fleet-id.ts';
 import { Client } from '../kube/client.ts';
+import type { ClusterConfig } from '../kube/config.ts';
 import { ConnectionError } from '../kube/errors.ts';
 import { loadKubeconfig, type Kubeconfig } from '../kube/kubeconfig.ts';
 import { hasSandbox, sandboxHome, sandboxKubeconfig } from '../local/home.ts';
-import type { GlobalOptions } from './options.ts';
+import type { ManagementOptions } from './options.ts';
 import { say } from './output.ts';
 
 // What only a fleet API serves.
@@ -11,13 +13,13 @@ const FIRST_CONTACT_LIMIT_MS = 10_000;
 
 /** The two APIs as the flags and the environment name them. Neither is contacted before it is needed. */
 export class Apis {
-  readonly #options: GlobalOptions;
+  readonly #options: ManagementOptions;
   readonly #kubeconfig: Kubeconfig;
   readonly #isSandbox: boolean;
   #fleet: Promise<Client> | undefined;
   #management: Client | undefined;
 
-  constructor(options: GlobalOptions) {
+  constructor(options: ManagementOptions) {
     const home = sandboxHome(options.dir);
     if (options.dir && !options.kubeconfig && !hasSandbox(home)) {
       throw new Error(`There is no sandbox in ${home}; start one with "fleetkeel up"`);
@@ -43,6 +45,26 @@ export class Apis {
       this.#options.managementContext ?? this.#kubeconfig.contexts.find((name) => name === 'management');
     this.#management ??= context === undefined ? undefined : this.#connect(context);
     return this.#management;
+  }
+
+  /**
+   * The cluster that is, or is to become, the hub: the context that was named, or else the current one, or else
+   * `management`; and only if it is no fleet API, where an installation would be taken for templates.
+   */
+  async hubCluster(): Promise<{ client: Client; config: ClusterConfig }> {
+    const { kubeconfigContext, managementContext, context } = this.#options;
+    const named = kubeconfigContext ?? managementContext ?? context;
+    const { contexts, currentContext } = this.#kubeconfig;
+    const pointsAtFleet = (this.#isSandbox || currentContext === 'fleet') && contexts.includes('management');
+    const chosen = named ?? (pointsAtFleet ? 'management' : undefined);
+    const client = this.#connect(chosen);
+    if (await hasFleetId(client)) {
+      throw new Error(
+        `The context ${client.name} is a fleet API; name the management cluster with --management-context`,
+      );
+    }
+    say(`Using the cluster ${client.name}`);
+    return { client, config: this.#kubeconfig.config(chosen) };
   }
 
   async #findFleet(): Promise<Client> {

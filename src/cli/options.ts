@@ -8,6 +8,11 @@ export interface GlobalOptions {
   dir?: string;
 }
 
+export interface ManagementOptions extends GlobalOptions {
+  /** clusterctl's name for `managementContext`. */
+  kubeconfigContext?: string;
+}
+
 export interface FileOptions extends GlobalOptions {
   filename: string[];
   recursive?: boolean;

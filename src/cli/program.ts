@@ -1,7 +1,8 @@
 import { Argument, Command, Option } from 'commander';
 import { PACKAGE } from '../api/package.ts';
-import { addImageCommands } from './image-commands.ts';
 import { addGenerateCommands } from './generate-commands.ts';
+import { addImageCommands } from './image-commands.ts';
+import { addInstallCommands } from './install-commands.ts';
 import { positiveNumber, wholeNumber } from './numbers.ts';
 import { addSandboxCommands } from './sandbox-commands.ts';
 
@@ -21,7 +22,8 @@ export function createProgram(): Command {
   addWorkloadCommands(program.commandsGroup('Workloads:'));
   addMemberCommands(program.commandsGroup('Members:'));
   addSandboxCommands(program.commandsGroup('Sandbox:'));
-  addRunCommand(program.commandsGroup('Operating:'));
+  addInstallCommands(program.commandsGroup('Operating:'));
+  addRunCommand(program);
   addImageCommands(program);
   addGenerateCommands(program);
   return program;
@@ -111,6 +113,11 @@ function addRunCommand(program: Command): void {
     .addArgument(new Argument('<role...>').choices(['hub']))
     .option('--listen <host:port>', 'where to serve /healthz, /readyz and /metrics', '127.0.0.1:8081')
     .option('--metrics-token-file <file>', 'serve metrics only to callers with this bearer token')
+    .option(
+      '--installation <revision>',
+      'run as init deploys it: connect to the management API, and find the rest there',
+    )
+    .option('--webhook-port <port>', 'with --installation, where to serve webhooks', positiveNumber, 9443)
     .option('--leader-identity <name>', 'a fixed name in the Lease; two running replicas must never share it')
     .option(
       '--taint-after <seconds>',

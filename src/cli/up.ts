@@ -1,6 +1,6 @@
 import { fileURLToPath } from 'node:url';
 import { sandboxHome, sandboxKubeconfig } from '../local/home.ts';
-import type { InstallHub } from '../local/machines/hub.ts';
+
 import { switchMachineUnit } from '../local/machines/units.ts';
 import { upMachines } from '../local/machines/up.ts';
 import { hasMachines, MOST_MEMBERS } from '../local/record.ts';
@@ -17,9 +17,6 @@ interface UpOptions extends GlobalOptions {
   egress?: boolean;
   init: boolean;
 }
-
-/** How `up` installs Fleetkeel on machines. */
-const installHub: InstallHub | undefined = undefined;
 
 export async function upCommand(options: UpOptions): Promise<void> {
   const format = outputFormat(options.output, ['json', 'yaml']);
@@ -46,7 +43,7 @@ async function upOnMachines(
   { home, progress, signal }: StartOptions,
   format: 'json' | 'yaml' | undefined,
 ): Promise<void> {
-  const install = init ? installHub : undefined;
+  const install = init ? (await import('../local/machines/install.ts')).installHub : undefined;
   const running = await upMachines({ home, members, egress, install, progress, signal });
   const kubeconfig = sandboxKubeconfig(home);
   if (format) return printData({ dir: home, kubeconfig, ...running }, format);

@@ -86,6 +86,7 @@ export function controllersDeployment(settings: Settings): Deployment {
         `--service-account-private-key-file=/etc/fleetkeel/keys/${KEY_FILES.serviceAccounts}`,
         '--kube-api-qps=200',
         '--kube-api-burst=400',
+        '--feature-gates=WatchListClient=false',
         '--profiling=false',
         ...FLEET_CONTROLLER_MANAGER_ARGUMENTS,
       ],

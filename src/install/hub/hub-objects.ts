@@ -1,5 +1,6 @@
 import type { PolicyRule } from 'kubernetes-types/rbac/v1.js';
 import { LABELS } from '../../api/keys.ts';
+import { HUB_PROVIDER, PROVIDER_LABELS } from '../../api/provider/provider.ts';
 import { Deployment, Namespace, ServiceAccount } from '../../kube/kinds.ts';
 import { typeMeta, type KubeObject, type UntypedObject } from '../../kube/object.ts';
 import { HUB, metadataFor, PORTS } from './names.ts';
@@ -63,7 +64,7 @@ export function hubDeployment(settings: Settings): Deployment {
   const labels = {
     ...hub.metadata.labels,
     // Not the label of a built-in provider: clusterctl deletes by this label, and upstream's has the same name.
-    [LABELS.provider]: 'fleetkeel',
+    [PROVIDER_LABELS.provider]: HUB_PROVIDER,
     [LABELS.version]: settings.version.replace('+', '_'),
   };
   return { ...hub, metadata: { ...hub.metadata, labels } };

@@ -1,3 +1,4 @@
+import { isConflict } from '../../kube/errors.ts';
 import { valueAt } from '../../kube/json.ts';
 import { Secret } from '../../kube/kinds.ts';
 import { keyOf, typeMeta } from '../../kube/object.ts';
@@ -37,8 +38,13 @@ export function keepCertificates(scope: Scope, installation: Installation): void
       if (!isWrong && !isDue(stored, clock.now())) continue;
       const secret = await issueLeaf(leaf, keys, clock.now());
       const metadata = { ...secret.metadata, resourceVersion: stored?.metadata.resourceVersion };
-      await (stored ? client.patch(Secret, metadata, { ...secret, metadata }) : client.create(secret));
-      log.info({ secret: leaf.secret }, 'Issued a certificate');
+      try {
+        await (stored ? client.patch(Secret, metadata, { ...secret, metadata }) : client.create(secret));
+        log.info({ secret: leaf.secret }, 'Issued a certificate');
+      } catch (error) {
+        // Another replica was first. Its write brings us back here.
+        if (!isConflict(error)) throw error;
+      }
     }
   });
   configurations.subscribe(scope, again);

@@ -1,4 +1,5 @@
 import type * as admission from 'kubernetes-types/admissionregistration/v1.js';
+import { Provider, PROVIDER_LABELS } from '../../api/provider/provider.ts';
 import type { Client } from '../../kube/client.ts';
 import { valueAt } from '../../kube/json.ts';
 import { kindOf, typeMeta, type KubeObject, type Typed } from '../../kube/object.ts';
@@ -12,7 +13,6 @@ export const WebhookConfiguration = kindOf<WebhookConfiguration>(
 );
 
 const PROVIDERS_PATH = '/validate-providers';
-const Provider = kindOf('clusterctl.cluster.x-k8s.io/v1alpha3', 'Provider');
 
 /** It has no CA bundle: the hub makes its CA, and then fills that in. */
 export function webhookConfiguration(namespace: string): WebhookConfiguration {
@@ -64,7 +64,7 @@ export function rivalry(provider: KubeObject, installed: KubeObject[]): string |
 }
 
 function isUpstream({ metadata }: KubeObject): boolean {
-  return metadata.labels?.['fleetkeel.io/built-in'] === undefined;
+  return metadata.labels?.[PROVIDER_LABELS.builtIn] === undefined;
 }
 
 function isCore(provider: KubeObject): boolean {

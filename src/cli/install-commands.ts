@@ -1,0 +1,108 @@
+import { Option, type Command } from 'commander';
+import { positiveNumber } from './numbers.ts';
+
+const repeated = (value: string, values: string[] | undefined): string[] => [...(values ?? []), value];
+const commaSeparated = (value: string, values: string[] | undefined): string[] => [
+  ...(values ?? []),
+  ...value.split(',').map((name) => name.trim()),
+];
+
+export function addInstallCommands(program: Command): void {
+  addInit(program.command('init').description('Make a cluster a hub, or add providers to one'));
+
+  const upgrade = program.command('upgrade').description('Upgrade Fleetkeel and providers on a hub');
+  withConfig(onManagement(upgrade.command('plan')))
+    .description('Show the versions that are installed, and those that could be')
+    .action(async (_options, command: Command) =>
+      (await import('./upgrade.ts')).planCommand(command.optsWithGlobals()),
+    );
+  changingProviders(upgrade.command('apply'), 'NAME:VERSION')
+    .description('Upgrade all that follows a contract, or what is named')
+    .optionsGroup('Options:')
+    .option(
+      '--contract <version>',
+      'upgrade Fleetkeel, and each provider to its newest release for v1beta1 or v1beta2',
+    )
+    .option('--image <name>', "Fleetkeel's new image (default: the installed one, tagged with this version)")
+    .addHelpText('after', '\nExample:\n  fleetkeel upgrade apply --contract v1beta2')
+    .action(async (_options, command: Command) =>
+      (await import('./upgrade.ts')).applyCommand(command.optsWithGlobals()),
+    );
+
+  onManagement(program.command('uninstall'))
+    .description("Remove the hub's and the fleet API's pods; members, data, keys and CRDs stay")
+    .option('--timeout <seconds>', 'how long to wait for each workload to stop', positiveNumber, 300)
+    .action(async (_options, command: Command) =>
+      (await import('./uninstall.ts')).uninstallCommand(command.optsWithGlobals()),
+    );
+}
+
+function addInit(init: Command): void {
+  changingProviders(init, 'NAME[:VERSION]')
+    .option('--target-namespace <name>', 'where new providers go, and a new hub (default: each has its own)')
+    .optionsGroup('Options:')
+    .option('--image <name>', 'Fleetkeel\'s image, from "fleetkeel image build"; also FLEETKEEL_IMAGE')
+    .option('--image-pull-secret <name>', "a Secret in the hub's namespace")
+    .option('--dry-run', 'print all that would be applied to an empty cluster, and contact none')
+    .optionsGroup('Fleet API:')
+    .option(
+      '--write-kubeconfig <file>',
+      'where the context fleet goes; - for stdout (default: a file in ~/.kube)',
+    )
+    .option('--fleet-endpoint <host:port>', 'where people and agents reach it')
+    .addOption(
+      new Option('--fleet-service-type <type>', 'how it is exposed (default: ClusterIP)').choices([
+        'ClusterIP',
+        'NodePort',
+        'LoadBalancer',
+      ]),
+    )
+    .option('--fleet-apiserver-arg <argument>', 'passed to its kube-apiserver; may be repeated', repeated)
+    .option('--etcd-replicas <count>', '1 or 3 (default: 1)', positiveNumber)
+    .option('--etcd-image <name>', "etcd's image")
+    .option('--kube-image-repository <name>', "where Kubernetes' images come from")
+    .option('--storage-class <name>', "for etcd's volumes (default: the cluster's)")
+    .option('--fleet-kubeconfig <file>', 'use this API server as the fleet API, and install none')
+    .option('--fleet-api', 'add a fleet API to a hub that has none')
+    .option('--no-fleet-api', 'install none: the hub only hosts providers')
+    .addHelpText(
+      'after',
+      '\nExample:\n  fleetkeel init --image registry.example.com/fleetkeel:0.1.0 --fleet-service-type LoadBalancer',
+    )
+    .action(async (_options, command: Command) =>
+      (await import('./init.ts')).initCommand(command.optsWithGlobals()),
+    );
+}
+
+function onManagement(command: Command): Command {
+  return command.option(
+    '--kubeconfig-context <name>',
+    'the context of the cluster; the same as --management-context',
+  );
+}
+
+function withConfig(command: Command): Command {
+  return command.option('--config <file>', 'a clusterctl.yaml (default: where clusterctl looks)');
+}
+
+function changingProviders(command: Command, form: string): Command {
+  return withConfig(onManagement(command))
+    .option('--log-folder <folder>', "save this command's log there, and the controllers' logs and metrics")
+    .option(
+      '--timeout <seconds>',
+      "how long to wait for each of Fleetkeel's own workloads",
+      positiveNumber,
+      300,
+    )
+    .addOption(new Option('--no-wait', "do not wait for Fleetkeel's own workloads"))
+    .optionsGroup(`Providers, each as ${form}:`)
+    .option('--core <provider>', 'the core provider')
+    .option('-b, --bootstrap <providers>', 'bootstrap providers', commaSeparated)
+    .option('-c, --control-plane <providers>', 'control plane providers', commaSeparated)
+    .option('-i, --infrastructure <providers>', 'infrastructure providers', commaSeparated)
+    .option('--ipam <providers>', 'IP address managers', commaSeparated)
+    .option('--runtime-extension <providers>', 'runtime extensions', commaSeparated)
+    .option('--addon <providers>', 'add-on providers', commaSeparated)
+    .option('--wait-providers', "wait until the providers' controllers are available")
+    .option('--wait-provider-timeout <seconds>', 'how long to wait for each', positiveNumber, 300);
+}

@@ -1,0 +1,10 @@
+export type { ClusterProxy, ManagementInput } from './input.ts';
+export {
+  initManagementClusterAndWatchControllerLogs,
+  upgradeManagementClusterAndWait,
+  type HubInput,
+  type InitInput,
+  type UpgradeInput,
+  type WatchedCluster,
+} from './management.ts';
+export type { Watchers } from './watchers.ts';

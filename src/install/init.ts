@@ -1,0 +1,125 @@
+import { PACKAGE } from '../api/package.ts';
+import type { Client } from '../kube/client.ts';
+import type { ClusterConfig } from '../kube/config.ts';
+import { isLoopback } from '../kube/dial.ts';
+import type { Secret } from '../kube/kinds.ts';
+import type { KubeObject } from '../kube/object.ts';
+import { chooseSettings, type Choices } from './hub/choices.ts';
+import { deploy, installationObjects, type DeployOptions } from './hub/deploy.ts';
+import { checkExternalFleet, externalFleetSecret } from './hub/external-fleet.ts';
+import { findInstalled, fleetAdministrator, refuseDowngrade, type Installed } from './hub/installed.ts';
+import { SECRETS } from './hub/names.ts';
+import { preflight } from './hub/preflight.ts';
+import type { Settings } from './hub/settings.ts';
+import type { ProviderConfig } from './providers/config.ts';
+import { applyInstall, prepareInstall, type ProviderInstall } from './providers/install.ts';
+import type { Host, ProviderRequest } from './providers/request.ts';
+
+export interface InitOptions extends DeployOptions {
+  config: ProviderConfig;
+  providers: ProviderRequest;
+  /** Where new providers go, and the hub if it is new too. */
+  targetNamespace?: string | undefined;
+  choices: Choices;
+  /** An administrator of the user's own fleet API. */
+  externalFleet?: ClusterConfig | undefined;
+  /** How long to wait for each provider's Deployments. Without it, they are not waited for. */
+  providerTimeoutMs?: number | undefined;
+}
+
+export interface InitResult {
+  settings: Settings;
+  fleet: ClusterConfig | undefined;
+  providers: ProviderInstall['installs'];
+}
+
+/** Makes a cluster a hub, and adds providers to it. All that can be checked is checked before the first write. */
+export async function init(client: Client, options: InitOptions): Promise<InitResult> {
+  const { config, targetNamespace, progress, signal } = options;
+  const installed = await findInstalled(client);
+  const isOtherRelease = installed?.version !== undefined && installed.settings.version !== PACKAGE.version;
+  const settings = isOtherRelease
+    ? leftAlone(installed, options)
+    : await settingsFor(client, installed, options);
+  const secrets = await secretsFor(client, settings, options);
+  const request = { ...options.providers, targetNamespace };
+  const providers = await prepareInstall(client, config, hostOf(settings), request, options);
+
+  if (!isOtherRelease) await deploy(client, settings, secrets, options);
+  await applyInstall(client, providers, { progress, signal, waitMs: options.providerTimeoutMs });
+  return { settings, fleet: await fleetAdministrator(client, settings), providers: providers.installs };
+}
+
+/** What `init` would apply to an empty cluster. It is the same each time, and holds none of Fleetkeel's keys. */
+export async function renderInit(options: InitOptions): Promise<KubeObject[]> {
+  const { config, targetNamespace, progress } = options;
+  const settings = chooseSettings(undefined, choicesOf(options), targetNamespace);
+  if (settings.fleetServiceType === 'NodePort' && !settings.fleetEndpoint) {
+    throw new Error(
+      'A dry run cannot look up a node for the NodePort; give its address with --fleet-endpoint',
+    );
+  }
+  const request = { ...options.providers, targetNamespace };
+  const providers = await prepareInstall(undefined, config, hostOf(settings), request, options);
+  if (settings.fleetApi === 'external') {
+    progress(
+      `Left out: the Secret ${settings.namespace}/${SECRETS.externalFleet}, with the kubeconfig under the key "value"`,
+    );
+  }
+  if (providers.needsCertManager) progress('Left out: cert-manager, which a provider needs');
+  // GitOps tools refuse an object that is there twice.
+  const isHubsNamespace = ({ kind, metadata }: KubeObject): boolean =>
+    kind === 'Namespace' && metadata.name === settings.namespace;
+  return [
+    ...installationObjects(settings),
+    ...providers.objects.filter((object) => !isHubsNamespace(object)),
+  ];
+}
+
+export function hostOf({ version, namespace }: Pick<Settings, 'version' | 'namespace'>): Host {
+  return { version: `v${version}`, namespace };
+}
+
+function choicesOf({ choices, config, externalFleet }: InitOptions): Choices {
+  if (externalFleet && choices.fleetApi) {
+    throw new Error('--fleet-kubeconfig goes with neither --fleet-api nor --no-fleet-api');
+  }
+  const image = choices.image ?? (config.variable('FLEETKEEL_IMAGE') || undefined);
+  return { ...choices, image, fleetApi: externalFleet ? 'external' : choices.fleetApi };
+}
+
+function settingsFor(
+  client: Client,
+  installed: Installed | undefined,
+  options: InitOptions,
+): Promise<Settings> {
+  if (installed) refuseDowngrade(installed.settings);
+  return preflight(client, chooseSettings(installed?.settings, choicesOf(options), options.targetNamespace));
+}
+
+/** Adding a provider with a newer command must not upgrade the hub on the side. */
+function leftAlone({ settings }: Installed, { choices, externalFleet, progress }: InitOptions): Settings {
+  const difference = `The hub is Fleetkeel ${settings.version} and this command is ${PACKAGE.version}`;
+  if (externalFleet || Object.values(choices).some((choice) => choice !== undefined)) {
+    refuseDowngrade(settings);
+    throw new Error(`${difference}; run "fleetkeel upgrade apply" before you change the hub's settings`);
+  }
+  progress(`${difference}, so the hub is left as it is`);
+  return settings;
+}
+
+async function secretsFor(
+  client: Client,
+  settings: Settings,
+  { externalFleet, progress }: InitOptions,
+): Promise<Secret[]> {
+  if (!externalFleet) return [];
+  const secret = externalFleetSecret(externalFleet, settings);
+  await checkExternalFleet(externalFleet, client);
+  if (!settings.fleetEndpoint && isLoopback(new URL(externalFleet.server))) {
+    progress(
+      `warning: pods cannot reach ${externalFleet.server}; give their way to the fleet API with --fleet-endpoint`,
+    );
+  }
+  return [secret];
+}

@@ -1,0 +1,29 @@
+import { findInstalled } from '../../install/hub/installed.ts';
+import { init } from '../../install/init.ts';
+import { loadProviderConfig } from '../../install/providers/config.ts';
+import { Client } from '../../kube/client.ts';
+import type { InstallHub } from './hub.ts';
+
+const STEP_LIMIT_MS = 300_000;
+
+/** Runs `init` as a user would. What a later `init` or `upgrade` has changed stays as it is. */
+export const installHub: InstallHub = async ({ management, signal, ...settings }) => {
+  const client = new Client(management);
+  try {
+    const { fleet } = await init(client, {
+      // The user's own clusterctl.yaml is for other clusters: these machines cannot pull what it names.
+      config: loadProviderConfig({ path: '/dev/null', env: {} }),
+      providers: {},
+      choices: (await findInstalled(client)) ? {} : { ...settings, fleetServiceType: 'NodePort' },
+      timeoutMs: STEP_LIMIT_MS,
+      progress: () => {},
+      signal,
+    });
+    if (fleet) return fleet;
+    throw new Error(
+      'The hub on these machines has no fleet API; add one with "fleetkeel init --fleet-api", or pass --no-init',
+    );
+  } finally {
+    client.close();
+  }
+};

@@ -1,0 +1,174 @@
+import { statSync } from 'node:fs';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { Cluster } from '../../src/api/index.ts';
+import { Provider } from '../../src/api/provider/provider.ts';
+import { FLEET_API_SERVER_ARGUMENTS } from '../../src/install/fleet-api.ts';
+import {
+  Client,
+  ConfigMap,
+  CustomResourceDefinition,
+  Deployment,
+  loadConfig,
+  Secret,
+  typeMeta,
+} from '../../src/kube/index.ts';
+import { eventually, startControlPlane } from '../../src/testing/index.ts';
+import { succeeds } from '../support/cli.ts';
+import { routeServices, runHubReplica, startManagement } from '../support/hub-cluster.ts';
+import { snapshot } from '../support/installation.ts';
+
+// An installation on the user's own fleet API, from init to uninstall and back. The hub's replicas really run.
+
+const namespace = 'platform';
+const FLEET_ID = { namespace: 'karmada-system', name: 'fleetkeel-fleet' };
+const SLOW = { timeoutMs: 60_000 };
+let management, fleet, services;
+let replicas = [];
+
+beforeAll(async () => {
+  [management, fleet] = await Promise.all([
+    startManagement(),
+    startControlPlane({ name: 'own', apiServerArguments: FLEET_API_SERVER_ARGUMENTS }),
+  ]);
+  services = await routeServices(management);
+});
+
+afterAll(async () => {
+  await stopReplicas();
+  services?.close();
+  await Promise.all([management?.stop(), fleet?.stop()]);
+});
+
+const stopReplicas = () => Promise.all(replicas.splice(0).map((replica) => replica.stop()));
+const startReplica = async () => replicas[replicas.push(await runHubReplica(management, namespace)) - 1];
+const leading = () => Promise.all(replicas.map((replica) => replica.leads()));
+
+test('a cluster that would run the templates is refused as a fleet API, and nothing is applied', async () => {
+  const before = await snapshot(management.client);
+  const { status, stderr } = await management.fleetkeel([
+    'init',
+    '--fleet-kubeconfig',
+    management.kubeconfig,
+  ]);
+  expect([status, stderr]).toEqual([1, expect.stringContaining('names the management cluster itself')]);
+  expect(await snapshot(management.client)).toEqual(before);
+});
+
+test('init waits until the hub has set the fleet API up, and hands back a kubeconfig for it', async () => {
+  const running = management.fleetkeel([
+    'init',
+    '-n',
+    namespace,
+    '--fleet-kubeconfig',
+    fleet.kubeconfig,
+    '-o',
+    'json',
+  ]);
+  await startReplica();
+  await startReplica();
+  const result = JSON.parse(await succeeds(running));
+
+  expect(result.providers.map(({ label }) => label)).toEqual([
+    'cluster-api',
+    'bootstrap-kubeadm',
+    'control-plane-kubeadm',
+  ]);
+  expect(statSync(result.kubeconfig).mode & 0o777).toBe(0o600);
+  const user = new Client(loadConfig({ path: result.kubeconfig, context: 'fleet' }));
+  expect((await user.list(Cluster)).items).toEqual([]);
+  expect(
+    (await user.get(ConfigMap, { namespace: 'kube-public', name: 'cluster-info' })).data.kubeconfig,
+  ).toContain(fleet.config.server);
+  await eventually(leading, (leads) => leads.filter(Boolean).length === 1, SLOW);
+
+  const { stderr } = await management.fleetkeel(['init', '--kubeconfig', result.kubeconfig]);
+  expect(stderr).toContain('error: The context fleet is a fleet API');
+});
+
+test('running it again changes nothing, with or without its flags', async () => {
+  const snapshots = () => Promise.all([management, fleet].map(({ client }) => snapshot(client)));
+  const before = await snapshots();
+  await succeeds(management.fleetkeel(['init', '-n', namespace, '--fleet-kubeconfig', fleet.kubeconfig]));
+  await succeeds(management.fleetkeel(['init']));
+  expect(await snapshots()).toEqual(before);
+});
+
+test("the hub's account can read no Secret outside its namespace, and touch no other webhook", async () => {
+  const user = `system:serviceaccount:${namespace}:fleetkeel-hub`;
+  const may = async (verb, group, resource, rest) => {
+    const body = { spec: { user, resourceAttributes: { verb, group, resource, ...rest } } };
+    const path = '/apis/authorization.k8s.io/v1/subjectaccessreviews';
+    return (await management.client.request({ method: 'POST', path, body })).status.allowed;
+  };
+  const webhooks = ['admissionregistration.k8s.io', 'validatingwebhookconfigurations'];
+  expect(
+    await Promise.all([
+      may('get', '', 'secrets', { namespace }),
+      may('patch', ...webhooks, { name: 'fleetkeel-hub' }),
+      may('get', '', 'secrets', { namespace: 'kube-system' }),
+      may('delete', '', 'secrets', { namespace }),
+      may('create', '', 'pods', { namespace }),
+      may('patch', ...webhooks, { name: 'other' }),
+    ]),
+  ).toEqual([true, true, false, false, false, false]);
+});
+
+test('every replica is ready and serves the webhooks, also one that starts while the fleet API is down', async () => {
+  const core = (name) => ({
+    ...typeMeta(Provider),
+    metadata: { namespace: 'default', name },
+    type: 'CoreProvider',
+  });
+  const first = await management.client.create(core('first'));
+  await fleet.stopApiServer();
+  const late = await startReplica();
+  await eventually(() => late.log().includes('The fleet API is not set up yet'), Boolean, SLOW);
+
+  for (const replica of replicas) {
+    await eventually(replica.isReady);
+    services.moveTo(replica.webhookPort);
+    await eventually(
+      () => management.client.create(core('second'), { dryRun: true }).catch(String),
+      (answer) => expect(answer).toContain('already has a core provider, first in default'),
+    );
+  }
+  await management.client.delete(Provider, first.metadata);
+  await fleet.startApiServer();
+  await eventually(() => late.log().includes('The fleet API is set up'), Boolean, SLOW);
+});
+
+test('a leader that is told to stop ends well, and another takes over', async () => {
+  const leads = await eventually(leading, (all) => all.filter(Boolean).length === 1, SLOW);
+  const [leader] = replicas.splice(leads.indexOf(true), 1);
+  expect(await leader.stop('SIGTERM')).toBe(0);
+  await eventually(leading, (all) => all.includes(true), SLOW);
+});
+
+test('uninstall leaves the keys, the CRDs and the fleet, and init brings the same fleet back', async () => {
+  const { client } = management;
+  const keys = await client.get(Secret, { namespace, name: 'fleetkeel-keys' });
+  const { id } = (await fleet.client.get(ConfigMap, FLEET_ID)).data;
+  const onFleet = await snapshot(fleet.client);
+  await stopReplicas();
+
+  expect(await succeeds(management.fleetkeel(['uninstall']))).toContain('brings the same fleet back');
+  await succeeds(management.fleetkeel(['uninstall']));
+  const left = Object.keys(await snapshot(client)).filter((name) => /fleetkeel|^Provider/.test(name));
+  expect(left).toEqual([
+    'ConfigMap platform/fleetkeel-settings',
+    'ConfigMap platform/fleetkeel-state',
+    'Secret platform/fleetkeel-external-fleet',
+    'Secret platform/fleetkeel-keys',
+  ]);
+  expect(await client.find(CustomResourceDefinition, Provider.crd().metadata)).toBeDefined();
+  expect(await snapshot(fleet.client)).toEqual(onFleet);
+
+  // Even a fleet API that has lost its id gets the same one, and so knows its copies.
+  await fleet.client.delete(ConfigMap, FLEET_ID);
+  const running = management.fleetkeel(['init']);
+  await startReplica();
+  await succeeds(running);
+  expect((await fleet.client.get(ConfigMap, FLEET_ID)).data.id).toBe(id);
+  expect(await client.get(Secret, keys.metadata)).toEqual(keys);
+  expect((await client.list(Deployment)).items).toHaveLength(1);
+});
