@@ -96,7 +96,11 @@ function kubeadmConfig(name: string, ip: string, system: System): object[] {
       certificateValidityPeriod: TEN_YEARS,
       networking: { serviceSubnet: SERVICE_SUBNET },
       etcd: { local: { imageTag: system.etcdVersion } },
-      apiServer: { certSANs: ['127.0.0.1'] },
+      apiServer: {
+        certSANs: ['127.0.0.1'],
+        // Streaming lists need watch progress, which etcd 3.4 lacks; with them on, even a plain watch fails.
+        extraArgs: [{ name: 'feature-gates', value: 'WatchList=false' }],
+      },
       controllerManager: alone,
       scheduler: alone,
     },
