@@ -60,7 +60,12 @@ describe('the order of sources', () => {
 describe('a conda client', () => {
   test('is asked once, for pinned packages from conda-forge alone, and all that it brings is kept', async () => {
     const machine = await newMachine();
-    const calls = installConda(machine, 'conda', ['etcd', 'kube-apiserver', 'kube-scheduler', 'kubeadm']);
+    const calls = installConda(machine, 'conda', [
+      'etcd',
+      'kube-apiserver',
+      'kube-scheduler',
+      'kube-log-runner',
+    ]);
     expect(contentOf((await machine.find(['etcd', 'kube-apiserver'])).etcd)).toBe('conda etcd');
     await machine.find(['kube-scheduler']);
     expect(calls()).toEqual([
