@@ -1,5 +1,7 @@
+import type { IncomingHttpHeaders } from 'node:http';
 import { onAbort, pause, systemClock, type Clock } from '../../kube/clock.ts';
 import { messageOf } from '../../kube/errors.ts';
+import { Http1 } from '../../kube/http1.ts';
 import { timestamp } from '../../kube/object.ts';
 import type { Progress } from './request.ts';
 import { readBytes } from './text-file.ts';
@@ -14,7 +16,7 @@ const JSON_TYPE = 'application/vnd.github+json';
 
 interface Answer {
   status: number;
-  headers: Headers;
+  headers: IncomingHttpHeaders;
   body: Buffer;
 }
 
@@ -32,7 +34,6 @@ export class GitHubApi {
     }
     this.#base = new URL(base);
     this.#token = variable('GITHUB_TOKEN')?.trim() || undefined;
-    // fetch would quote the whole header in its own complaint.
     if (/[^!-~]/.test(this.#token ?? '')) throw new Error('GITHUB_TOKEN has characters that no token has');
     this.#progress = progress;
     this.#clock = clock;
@@ -61,7 +62,7 @@ export class GitHubApi {
       const answer = await this.#get(url, JSON_TYPE);
       if (!answer) return undefined;
       pages.push(jsonOf(answer, url));
-      const next = /<([^<>]*)>;\s*rel="next"/.exec(answer.headers.get('link') ?? '')?.[1];
+      const next = /<([^<>]*)>;\s*rel="next"/.exec(String(answer.headers.link))?.[1];
       if (!next) return pages.flat();
       url = new URL(next, url);
       if (url.origin !== this.#base.origin) throw failure(url, 'the next page is not on the API server');
@@ -96,7 +97,7 @@ export class GitHubApi {
     for (let redirects = 0; redirects <= MOST_REDIRECTS; redirects++) {
       if (url.origin !== this.#base.origin) token = undefined;
       const answer = await this.#send(url, { accept, ...(token && { authorization: `Bearer ${token}` }) });
-      const location = answer.headers.get('location');
+      const { location } = answer.headers;
       if (!location || ![301, 302, 303, 307, 308].includes(answer.status)) return answer;
       const next = new URL(location, url);
       if (!['https:', url.protocol].includes(next.protocol) || next.username || next.password) {
@@ -115,20 +116,22 @@ export class GitHubApi {
       stop.abort(new Error(`no whole answer came in ${REQUEST_LIMIT_MS / 1000} s`)),
     );
     try {
-      const response = await fetch(url, {
+      // Unlike fetch, this honours HTTPS_PROXY and NO_PROXY.
+      const http = new Http1({ config: { server: url.origin }, clock: this.#clock, signal: stop.signal });
+      const response = await http.send({
+        method: 'GET',
+        path: url.pathname + url.search,
         headers: { ...headers, 'user-agent': 'fleetkeel', 'x-github-api-version': '2022-11-28' },
-        redirect: 'manual',
         signal: stop.signal,
       });
-      const body = response.body ? await readBytes(response.body) : Buffer.alloc(0);
-      return { status: response.status, headers: response.headers, body };
+      return { ...response, body: await readBytes(response.body) };
     } catch (error) {
       signal?.throwIfAborted();
-      // fetch says only "fetch failed", and keeps the reason as its cause.
-      throw failure(url, messageOf(error instanceof TypeError ? (error.cause ?? error) : error), error);
+      throw failure(url, messageOf(stop.signal.aborted ? stop.signal.reason : error), error);
     } finally {
       cancel();
       unlink();
+      stop.abort();
     }
   }
 }
@@ -137,7 +140,7 @@ export class GitHubApi {
 function rateLimitMs({ status, headers, body }: Answer, now: number): number | undefined {
   if (status !== 403 && status !== 429) return undefined;
   const seconds = (name: string): number | undefined =>
-    /^\d{1,10}$/.test(headers.get(name) ?? '') ? Number(headers.get(name)) : undefined;
+    /^\d{1,10}$/.test(String(headers[name])) ? Number(headers[name]) : undefined;
   const [after, reset] = [seconds('retry-after'), seconds('x-ratelimit-reset')];
   if (after !== undefined) return after * 1000;
   if (seconds('x-ratelimit-remaining') === 0 && reset) return Math.max(1000, reset * 1000 - now);
