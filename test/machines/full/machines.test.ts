@@ -352,7 +352,8 @@ describe('a sandbox of machines', () => {
       type: 'layers',
       diff_ids: [`sha256:${createHash('sha256').update(layer).digest('hex')}`],
     };
-    const config = tarFile('config', Buffer.from(JSON.stringify({ os: 'linux', rootfs })));
+    const architecture = process.arch === 'x64' ? 'amd64' : process.arch;
+    const config = tarFile('config', Buffer.from(JSON.stringify({ os: 'linux', architecture, rootfs })));
     const file = join(folder, 'paths.tar');
     await writeFile(
       file,
