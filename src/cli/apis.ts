@@ -9,6 +9,7 @@ import { say } from './output.ts';
 
 // What only a fleet API serves.
 const FLEET_KIND = { apiVersion: 'cluster.karmada.io/v1alpha1', kind: 'Cluster' };
+const FIELD_MANAGER = 'fleetkeel-cli';
 const FIRST_CONTACT_LIMIT_MS = 10_000;
 
 /** The two APIs as the flags and the environment name them. Neither is contacted before it is needed. */
@@ -52,19 +53,24 @@ export class Apis {
    * `management`; and only if it is no fleet API, where an installation would be taken for templates.
    */
   async hubCluster(): Promise<{ client: Client; config: ClusterConfig }> {
-    const { kubeconfigContext, managementContext, context } = this.#options;
-    const named = kubeconfigContext ?? managementContext ?? context;
-    const { contexts, currentContext } = this.#kubeconfig;
-    const pointsAtFleet = (this.#isSandbox || currentContext === 'fleet') && contexts.includes('management');
-    const chosen = named ?? (pointsAtFleet ? 'management' : undefined);
-    const client = this.#connect(chosen);
+    const config = this.hubConfig();
+    const client = new Client(config, { fieldManager: FIELD_MANAGER });
     if (await hasFleetId(client)) {
       throw new Error(
         `The context ${client.name} is a fleet API; name the management cluster with --management-context`,
       );
     }
     say(`Using the cluster ${client.name}`);
-    return { client, config: this.#kubeconfig.config(chosen) };
+    return { client, config };
+  }
+
+  /** The context of `hubCluster`, without contacting it. */
+  hubConfig(): ClusterConfig {
+    const { kubeconfigContext, managementContext, context } = this.#options;
+    const named = kubeconfigContext ?? managementContext ?? context;
+    const { contexts, currentContext } = this.#kubeconfig;
+    const pointsAtFleet = (this.#isSandbox || currentContext === 'fleet') && contexts.includes('management');
+    return this.#kubeconfig.config(named ?? (pointsAtFleet ? 'management' : undefined));
   }
 
   async #findFleet(): Promise<Client> {
@@ -96,6 +102,6 @@ export class Apis {
   }
 
   #connect(context: string | undefined): Client {
-    return new Client(this.#kubeconfig.config(context), { fieldManager: 'fleetkeel-cli' });
+    return new Client(this.#kubeconfig.config(context), { fieldManager: FIELD_MANAGER });
   }
 }

@@ -12,8 +12,8 @@ import { requireVariables, substitute, variablesOf } from '../install/providers/
 import { Client } from '../kube/client.ts';
 import type { ClusterConfig } from '../kube/config.ts';
 import { ConfigError } from '../kube/errors.ts';
-import { loadConfig } from '../kube/kubeconfig.ts';
 import { parseDocuments } from '../kube/yaml.ts';
+import { Apis } from './apis.ts';
 import { describeProvider, describeVariables, outputOf, type OutputOptions } from './generate-output.ts';
 import type { GlobalOptions } from './options.ts';
 import { say } from './output.ts';
@@ -48,18 +48,20 @@ export async function generateCluster(name: string, options: ClusterOptions): Pr
   const output = outputOf(options);
   const { fromConfigMap, fromConfigMapNamespace: namespace, fromConfigMapKey: key } = options;
   if (!fromConfigMap && (namespace ?? key)) throw new Error('Name the ConfigMap with --from-config-map');
+  let cluster: ClusterConfig | undefined;
+  const management = (): ClusterConfig | undefined => (cluster ??= findCluster(options));
   const request = {
     ...options,
     name,
-    namespace: targetNamespace(options) ?? findCluster(options)?.namespace ?? 'default',
+    namespace: targetNamespace(options) ?? management()?.namespace ?? 'default',
     configMap: fromConfigMap ? { name: fromConfigMap, namespace, key } : undefined,
   };
   const context = {
     ...progress,
     config: loadProviderConfig({ path: options.config }),
     cluster() {
-      const cluster = findCluster(options);
-      return cluster && new Client(cluster);
+      const config = management();
+      return config && new Client(config);
     },
   };
   if (!options.listVariables) return output.documents(await renderClusterTemplate(request, context));
@@ -128,18 +130,11 @@ function targetNamespace({ targetNamespace: long, namespace: short }: GenerateOp
 /** A template can be rendered with no cluster at all, but one that was asked for must be there. */
 function findCluster(options: ClusterOptions): ClusterConfig | undefined {
   try {
-    return managementCluster(options);
+    return new Apis(options).hubConfig();
   } catch (error) {
     const { kubeconfig, kubeconfigContext, managementContext, context } = options;
     const wasNamed = [kubeconfig, kubeconfigContext, managementContext, context].some(Boolean);
     if (wasNamed || !(error instanceof ConfigError)) throw error;
     return undefined;
   }
-}
-
-function managementCluster(options: ClusterOptions): ClusterConfig {
-  return loadConfig({
-    path: options.kubeconfig,
-    context: options.kubeconfigContext ?? options.managementContext ?? options.context,
-  });
 }

@@ -3,21 +3,11 @@ import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { Provider } from '../../src/api/provider/provider.ts';
-import { loadProviderConfig } from '../../src/install/providers/config.ts';
-import { applyInstall, prepareInstall } from '../../src/install/providers/install.ts';
 import { listProviders } from '../../src/install/providers/inventory.ts';
-import { applyUpgrade, planUpgrades, prepareUpgrade } from '../../src/install/providers/upgrade.ts';
 import { CustomResourceDefinition, Deployment, parseManifests, Secret } from '../../src/kube/index.ts';
 import { startControlPlane } from '../../src/testing/index.ts';
 import { fleetkeelIn, succeeds } from '../support/cli.ts';
-import {
-  certManagerStandIn,
-  host,
-  listener,
-  namespace,
-  NO_GITHUB,
-  yamlOf,
-} from '../support/provider-releases.ts';
+import { certManagerStandIn, NO_GITHUB, yamlOf } from '../support/provider-releases.ts';
 
 const data = process.env.FLEETKEEL_COMPAT_DATA && resolve(process.env.FLEETKEEL_COMPAT_DATA);
 if (!data) throw new Error('Set FLEETKEEL_COMPAT_DATA to the folder of upstream data; see CONTRIBUTING.md');
@@ -56,23 +46,19 @@ test("the inventory's CRD has upstream's scope and fields", () => {
 });
 
 describe('the released providers', () => {
-  const older = {
-    core: 'cluster-api:v1.10.5',
-    bootstrap: ['kubeadm:v1.10.5'],
-    controlPlane: ['kubeadm:v1.10.5'],
-    infrastructure: ['openstack:v0.12.7'],
-  };
-  const config = () => loadProviderConfig({ path: configPath, env });
+  const older = [
+    '--core=cluster-api:v1.10.5',
+    '--bootstrap=kubeadm:v1.10.5',
+    '--control-plane=kubeadm:v1.10.5',
+    '--infrastructure=openstack:v0.12.7',
+  ];
   let plane;
   let client;
   let usersObjects;
 
-  async function install(request) {
-    await applyInstall(client, await prepareInstall(client, config(), host, request, listener()), listener());
-  }
-  async function upgrade(request) {
-    await applyUpgrade(client, await prepareUpgrade(client, config(), host, request, listener()), listener());
-  }
+  const command = (...args) =>
+    succeeds(fleetkeel([...args, '--config', configPath, '--kubeconfig', plane.kubeconfig]));
+  const install = () => command('init', '--no-fleet-api', '--no-wait', ...older);
 
   const inventory = async () =>
     (await listProviders(client)).map(
@@ -97,14 +83,13 @@ describe('the released providers', () => {
   beforeAll(async () => {
     plane = await startControlPlane({ controllers: true });
     client = plane.client;
-    await client.create(namespace(host.namespace));
   });
   afterAll(() => plane?.stop());
 
   test('install at their older versions, and a second time changes nothing', async () => {
-    await install(older);
+    await install();
     const entries = await listProviders(client);
-    await install(older);
+    await install();
 
     expect(await listProviders(client)).toEqual(entries);
     expect(await inventory()).toEqual([
@@ -147,7 +132,7 @@ describe('the released providers', () => {
   });
 
   test('have a plan for each contract', async () => {
-    const plans = await planUpgrades(client, config(), host, listener());
+    const { plans } = JSON.parse(await command('upgrade', 'plan', '-o', 'json'));
     expect(plans.map(({ contract, providers }) => [contract, ...providers.map(({ next }) => next)])).toEqual([
       ['v1beta1', undefined, undefined, undefined, 'v0.14.4'],
       ['v1beta2', 'v1.13.2', 'v1.13.2', 'v1.13.2', 'v0.14.4'],
@@ -156,7 +141,7 @@ describe('the released providers', () => {
   });
 
   test("upgrade to their newer versions, and keep users' objects", async () => {
-    await upgrade({ contract: 'v1beta2' });
+    await command('upgrade', 'apply', '--contract=v1beta2', '--no-wait');
 
     expect((await inventory()).map((line) => line.split(' ')[1])).toEqual([
       'v1.13.2',

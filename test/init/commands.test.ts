@@ -6,7 +6,7 @@ import { PACKAGE } from '../../src/api/package.ts';
 import { Provider } from '../../src/api/provider/provider.ts';
 import { ConfigMap, Deployment, Namespace, parseManifests, Secret, typeMeta } from '../../src/kube/index.ts';
 import { eventually, findBinaries } from '../../src/testing/index.ts';
-import { bin, run, succeeds } from '../support/cli.ts';
+import { bin, repository, run, succeeds } from '../support/cli.ts';
 import { publishExampleProvider } from '../support/example-provider.ts';
 import { startManagement } from '../support/hub-cluster.ts';
 import { release, snapshot } from '../support/installation.ts';
@@ -118,7 +118,7 @@ test("the upgrade's wait passes over capi-webhook-system, where init's does not"
   onTestFinished(() => client.delete(Deployment, stuck.metadata));
 
   publishExampleProvider(management.folder, 'v0.2.0', { WEB_APP_IMAGE: 'operator:2' });
-  const upgraded = await upgradeManagementClusterAndWait({ ...input, contract: 'v1beta1' });
+  const upgraded = await upgradeManagementClusterAndWait({ ...input, contract: 'v1beta2' });
   await upgraded.stop();
   expect(upgraded.controllers.map(({ metadata }) => metadata.name)).toEqual([
     'fleetkeel-hub',
@@ -128,6 +128,17 @@ test("the upgrade's wait passes over capi-webhook-system, where init's does not"
   await expect(initManagementClusterAndWatchControllerLogs({ ...input, timeoutMs: 1000 })).rejects.toThrow(
     'Deployment capi-webhook-system/old-webhook is not available',
   );
+});
+
+test('the example in docs/e2e.md runs under plain node', async () => {
+  const [, code] = /^```js\n(.*?)^```$/ms.exec(readFileSync(join(repository, 'docs/e2e.md'), 'utf8'));
+  const env = {
+    KUBECONFIG: management.kubeconfig,
+    CLUSTERCTL_CONFIG: input.clusterctlConfigPath,
+    ARTIFACTS: join(management.folder, 'artifacts'),
+  };
+  await succeeds(run(process.execPath, ['--input-type=module', '--eval', code], { env }));
+  expect(readFileSync(join(env.ARTIFACTS, 'clusterctl-upgrade.log'), 'utf8')).toContain('Finished upgrade');
 });
 
 test("an image that never starts ends in a timeout that shows its pod's state and events; the old pods stay", async () => {

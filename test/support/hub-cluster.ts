@@ -64,6 +64,7 @@ export async function routeServices({ kubeconfig }) {
   const sockets = new Set();
   let port;
   const server = createServer().on('connect', (_request, socket) => {
+    if (!port) return void socket.destroy();
     const target = connect(port, '127.0.0.1', () => socket.write('HTTP/1.1 200 OK\r\n\r\n'));
     for (const [from, to] of [
       [socket, target],
