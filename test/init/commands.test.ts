@@ -37,16 +37,12 @@ const logOf = (command) => readFileSync(join(input.logFolder, `clusterctl-${comm
 
 test('a dry run needs no cluster, prints the same each time with no key, and the server accepts it all', async () => {
   const args = [
-    ...[
-      'init',
-      '--dry-run',
-      '-o',
-      'yaml',
-      '-n',
-      'default',
-      '--etcd-replicas=3',
-      '--fleet-service-type=LoadBalancer',
-    ],
+    'init',
+    '--dry-run',
+    '--output=yaml',
+    '--namespace=default',
+    '--etcd-replicas=3',
+    '--fleet-service-type=LoadBalancer',
     '--fleet-apiserver-arg=--oidc-username-prefix=$(POD_IP)',
   ];
   const render = () => succeeds(fleetkeel(args, { env: { KUBECONFIG: '/nonexistent' } }));
