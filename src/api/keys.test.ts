@@ -47,6 +47,7 @@ test('every key that a release has stored stays as it is', () => {
       earlierRun: 'fleetkeel.io/earlier-run',
       taintAfterSeconds: 'fleetkeel.io/taint-after-seconds',
       tokenSeconds: 'fleetkeel.io/token-seconds',
+      endpointGiven: 'fleetkeel.io/endpoint-given',
       statusCounts: 'fleetkeel.io/status-counts',
     },
     TAINTS: {

@@ -79,6 +79,8 @@ export const ANNOTATIONS = {
   taintAfterSeconds: 'fleetkeel.io/taint-after-seconds',
   /** On a Cluster: how long each of the hub's tokens for it lives. */
   tokenSeconds: 'fleetkeel.io/token-seconds',
+  /** On a Cluster whose address is not the one in the kubeconfig that it joined with. A later `join` keeps it. */
+  endpointGiven: 'fleetkeel.io/endpoint-given',
   /** On a template: `sum` or `template`, the terms in which its status counts replicas. */
   statusCounts: 'fleetkeel.io/status-counts',
 } as const;

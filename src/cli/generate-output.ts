@@ -1,4 +1,4 @@
-import { writeFile } from 'node:fs/promises';
+import { open } from 'node:fs/promises';
 import type { Variable } from '../install/providers/variables.ts';
 import { messageOf } from '../kube/errors.ts';
 import { stringifyJson } from '../kube/json.ts';
@@ -22,7 +22,7 @@ export function outputOf({ output, writeTo }: OutputOptions): Output {
   async function write(text: string): Promise<void> {
     if (!writeTo || writeTo === '-') return void process.stdout.write(text);
     // Rendered objects often hold credentials.
-    await writeFile(writeTo, text, { mode: 0o600 }).catch((cause: unknown) => {
+    await writePrivately(writeTo, text).catch((cause: unknown) => {
       throw new Error(`Cannot write ${writeTo}: ${messageOf(cause)}`, { cause });
     });
   }
@@ -71,6 +71,17 @@ export function describeProvider({
     ...describeVariables(variables),
     ...section('Images', images),
   ];
+}
+
+/** In place, since the path may be a pipe or a link. */
+async function writePrivately(path: string, text: string): Promise<void> {
+  const file = await open(path, 'w', 0o600);
+  try {
+    if ((await file.stat()).isFile()) await file.chmod(0o600);
+    await file.writeFile(text);
+  } finally {
+    await file.close();
+  }
 }
 
 function section(title: string, items: string[]): string[] {

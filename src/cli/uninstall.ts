@@ -17,5 +17,6 @@ export async function uninstallCommand(options: ManagementOptions & { timeout: n
   print(
     `Fleetkeel is uninstalled from ${client.name}. Members' workloads, clusters, CRDs and other providers are untouched.`,
     `Its settings, keys${volumes} stay in the namespace ${settings.namespace}, so "fleetkeel init" brings the same fleet back.`,
+    "Members' tokens expire, by default within a day; after that, each member needs its join again.",
   );
 }

@@ -20,8 +20,17 @@ export async function planCommand(options: ManagementOptions & { config?: string
     return print(`Nothing is installed on ${client.name}; run "fleetkeel init"`);
   }
   const own = fleetkeel ? [{ ...fleetkeel, label: 'fleetkeel', type: 'Hub', builtIn: false }] : [];
-  for (const { contract, providers } of plans) {
-    const all = [...own, ...providers];
+  for (const { contract, providers, certManager, problem } of plans) {
+    const managed = certManager &&
+      !certManager.external && {
+        label: 'cert-manager',
+        namespace: '',
+        type: 'Dependency',
+        builtIn: false,
+        current: certManager.current ?? '',
+        next: certManager.next,
+      };
+    const all = [...own, ...providers, ...(managed ? [managed] : [])];
     const rows = all.map(({ label, namespace, type, builtIn, current, next }) => [
       label,
       namespace,
@@ -30,7 +39,7 @@ export async function planCommand(options: ManagementOptions & { config?: string
       next ?? UP_TO_DATE,
     ]);
     const advice = all.some(({ next }) => next)
-      ? [`To apply it: fleetkeel upgrade apply --contract ${contract}`]
+      ? [problem ?? `To apply it: fleetkeel upgrade apply --contract ${contract}`]
       : [];
     print(
       `Contract ${contract}:`,

@@ -32,26 +32,29 @@ export async function saveMetrics(
   folder: string,
   signal: AbortSignal,
 ): Promise<void> {
-  const { namespace, name } = pod.metadata;
-  const ports = pod.spec?.containers.flatMap((container) => container.ports ?? []);
-  const port =
-    ports?.find((candidate) => candidate.name === 'metrics')?.containerPort ?? DEFAULT_METRICS_PORT;
-  const path = `/api/v1/namespaces/${namespace}/pods/${name}:${port}/proxy/metrics`;
+  const named = pod.spec?.containers
+    .flatMap(({ ports = [] }) => ports)
+    .find(({ name }) => name === 'metrics');
   const errorFile = join(folder, 'metrics-error.txt');
-  try {
-    const text = await client.request({
-      path,
-      signal,
-      timeoutMs: SCRAPE_LIMIT_MS,
-      headers: { accept: 'text/plain, */*' },
-    });
-    await writePrivateFile(join(folder, 'metrics.txt'), String(text));
-    await rm(errorFile, { force: true });
-  } catch (error) {
-    if (signal.aborted) return;
-    if (!isRemote(error)) throw error;
-    await writePrivateFile(errorFile, `${messageOf(error)}\n`);
+  const problems: string[] = [];
+  // Cluster API's port of that name wants TLS and a token. Test suites have it serve the default one too.
+  for (const port of new Set([named?.containerPort ?? DEFAULT_METRICS_PORT, DEFAULT_METRICS_PORT])) {
+    try {
+      await writePrivateFile(join(folder, 'metrics.txt'), await scrape(client, pod, port, signal));
+      return await rm(errorFile, { force: true });
+    } catch (error) {
+      if (signal.aborted) return;
+      if (!isRemote(error)) throw error;
+      problems.push(`${messageOf(error)}\n`);
+    }
   }
+  await writePrivateFile(errorFile, problems.join(''));
+}
+
+async function scrape(client: Client, { metadata }: Pod, port: number, signal: AbortSignal): Promise<string> {
+  const path = `/api/v1/namespaces/${metadata.namespace}/pods/${metadata.name}:${port}/proxy/metrics`;
+  const headers = { accept: 'text/plain, */*' };
+  return String(await client.request({ path, signal, timeoutMs: SCRAPE_LIMIT_MS, headers }));
 }
 
 function isRemote(error: unknown): boolean {

@@ -3,14 +3,16 @@ import type { Client } from '../kube/client.ts';
 import type { ClusterConfig } from '../kube/config.ts';
 import { isLoopback } from '../kube/dial.ts';
 import type { Secret } from '../kube/kinds.ts';
-import type { KubeObject } from '../kube/object.ts';
+import { describeObject, type KubeObject } from '../kube/object.ts';
 import { chooseSettings, type Choices } from './hub/choices.ts';
 import { deploy, installationObjects, type DeployOptions } from './hub/deploy.ts';
+import { asFounded } from './hub/etcd-addresses.ts';
 import { checkExternalFleet, externalFleetSecret } from './hub/external-fleet.ts';
 import { findInstalled, fleetAdministrator, refuseDowngrade, type Installed } from './hub/installed.ts';
 import { SECRETS } from './hub/names.ts';
-import { preflight } from './hub/preflight.ts';
+import { mayHoldData, preflight } from './hub/preflight.ts';
 import type { Settings } from './hub/settings.ts';
+import { readState } from './hub/state.ts';
 import type { ProviderConfig } from './providers/config.ts';
 import { applyInstall, prepareInstall, type ProviderInstall } from './providers/install.ts';
 import type { Host, ProviderRequest } from './providers/request.ts';
@@ -50,7 +52,7 @@ export async function init(client: Client, options: InitOptions): Promise<InitRe
   return { settings, fleet: await fleetAdministrator(client, settings), providers: providers.installs };
 }
 
-/** What `init` would apply to an empty cluster. It is the same each time, and holds none of Fleetkeel's keys. */
+/** What `init` would apply to an empty cluster. It is the same each time, and holds no Secret. */
 export async function renderInit(options: InitOptions): Promise<KubeObject[]> {
   const { config, targetNamespace, progress } = options;
   const settings = chooseSettings(undefined, choicesOf(options), targetNamespace);
@@ -67,12 +69,14 @@ export async function renderInit(options: InitOptions): Promise<KubeObject[]> {
     );
   }
   if (providers.needsCertManager) progress('Left out: cert-manager, which a provider needs');
-  // GitOps tools refuse an object that is there twice.
-  const isHubsNamespace = ({ kind, metadata }: KubeObject): boolean =>
-    kind === 'Namespace' && metadata.name === settings.namespace;
+  // Its output is meant for git, and a provider's Secret holds the cloud's credentials.
+  const secrets = providers.objects.filter(({ kind }) => kind === 'Secret');
+  for (const secret of secrets) {
+    progress(`Left out: ${describeObject(secret)}; "fleetkeel generate provider" prints it`);
+  }
   return [
     ...installationObjects(settings),
-    ...providers.objects.filter((object) => !isHubsNamespace(object)),
+    ...providers.objects.filter((object) => !secrets.includes(object)),
   ];
 }
 
@@ -88,13 +92,16 @@ function choicesOf({ choices, config, externalFleet }: InitOptions): Choices {
   return { ...choices, image, fleetApi: externalFleet ? 'external' : choices.fleetApi };
 }
 
-function settingsFor(
+async function settingsFor(
   client: Client,
   installed: Installed | undefined,
   options: InitOptions,
 ): Promise<Settings> {
-  if (installed) refuseDowngrade(installed.settings);
-  return preflight(client, chooseSettings(installed?.settings, choicesOf(options), options.targetNamespace));
+  const stored =
+    installed && asFounded(installed.settings, await readState(client, installed.settings.namespace));
+  if (stored) refuseDowngrade(stored);
+  const isInUse = stored !== undefined && (await mayHoldData(client, stored));
+  return preflight(client, chooseSettings(stored, choicesOf(options), options.targetNamespace, isInUse));
 }
 
 /** Adding a provider with a newer command must not upgrade the hub on the side. */

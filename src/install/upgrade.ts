@@ -7,6 +7,7 @@ import { findInstalled, refuseDowngrade, type Installed } from './hub/installed.
 import { DEFAULT_NAMESPACE } from './hub/names.ts';
 import type { Settings } from './hub/settings.ts';
 import { hostOf } from './init.ts';
+import { planCertManager } from './providers/cert-manager.ts';
 import type { ProviderConfig } from './providers/config.ts';
 import { refreshBuiltIns } from './providers/inventory.ts';
 import type { Host, Progress, ProviderRequest } from './providers/request.ts';
@@ -72,6 +73,11 @@ export async function upgrade(client: Client, options: UpgradeOptions): Promise<
     if (isNew) upgraded.push({ label: 'fleetkeel', from: `v${installed?.version}`, to: host.version });
   }
   if (!prepared) return upgraded;
+  const certManager = prepared.steps.certManager?.release;
+  if (certManager) {
+    const from = (await planCertManager(client, config, options))?.current ?? 'nothing';
+    upgraded.push({ label: 'cert-manager', from, to: certManager.version });
+  }
   await applyUpgrade(client, prepared, { progress, signal, waitMs: options.providerTimeoutMs });
   return [...upgraded, ...prepared.upgrades.map(({ label, from, to }) => ({ label, from, to }))];
 }

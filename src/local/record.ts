@@ -6,6 +6,7 @@ import { writePrivateFile } from '../kube/files.ts';
 import { valueAt } from '../kube/json.ts';
 import { freePort } from '../testing/ports.ts';
 import { hasSandbox, RECORD_FILE } from './home.ts';
+import { refuseMountsIn } from './mounts.ts';
 
 const FORMAT = 1;
 export const MOST_MEMBERS = 20;
@@ -111,6 +112,7 @@ export async function withMembers(record: SandboxRecord, count: number): Promise
 
 /** Removes what the sandbox made, and the folder unless someone put more there. Returns what is left. */
 export async function removeFolder(home: string): Promise<string[]> {
+  for (const entry of OWN_ENTRIES) refuseMountsIn(join(home, entry));
   for (const entry of [...(await readdir(home)).filter(isPartial), ...OWN_ENTRIES]) {
     await rm(join(home, entry), { recursive: true, force: true });
   }

@@ -14,7 +14,7 @@ import { requestToken, tokenSecondsOf } from './token.ts';
 import { earlierTwin } from './twins.ts';
 
 export interface JoinOptions {
-  /** The cluster's URL as the hub sees it. By default the one in its configuration. */
+  /** The cluster's URL as the hub sees it. By default the one that was given before, or that in its configuration. */
   endpoint?: string | undefined;
   tokenSeconds?: number | undefined;
   signal?: AbortSignal | undefined;
@@ -42,13 +42,12 @@ export async function join(
     if (id === fleetsOwnId) {
       throw new Error(`${cluster.name} is the fleet API itself; choose a cluster with --cluster-context`);
     }
-    // A proxy in the kubeconfig is this machine's way to the cluster, and another address is not behind it.
-    const route =
-      endpoint === undefined || endpoint === config.server
-        ? config
-        : { ...config, server: endpoint, proxyUrl: undefined };
-    const record = recordFor(name, id, route, tokenSeconds);
-    const existing = findExisting(record, (await fleet.list(Cluster)).items);
+    const members = (await fleet.list(Cluster)).items;
+    const known = members.find(({ metadata }) => metadata.name === name);
+    const server =
+      endpoint ?? (known?.metadata.annotations?.[ANNOTATIONS.endpointGiven] && known.spec.apiEndpoint);
+    const record = recordFor(name, id, config, { endpoint: server || config.server, tokenSeconds });
+    const existing = findExisting(record, members);
     // So that a bad name is refused before the cluster is changed.
     if (!existing) await fleet.create(record, { dryRun: true });
 
@@ -88,19 +87,24 @@ function recordFor(
   name: string,
   id: string | undefined,
   config: ClusterConfig,
-  tokenSeconds: number | undefined,
+  { endpoint, tokenSeconds }: JoinOptions,
 ): Cluster {
-  const annotations = tokenSeconds ? { [ANNOTATIONS.tokenSeconds]: String(tokenSeconds) } : undefined;
+  const isElsewhere = endpoint !== config.server;
+  const annotations = {
+    ...(tokenSeconds && { [ANNOTATIONS.tokenSeconds]: String(tokenSeconds) }),
+    ...(isElsewhere && { [ANNOTATIONS.endpointGiven]: 'true' }),
+  };
   return {
     ...typeMeta(Cluster),
     metadata: { name, annotations, finalizers: [FINALIZERS.cluster] },
     spec: {
       id,
       syncMode: 'Push',
-      apiEndpoint: config.server,
+      apiEndpoint: endpoint,
       secretRef: { namespace: CREDENTIALS_NAMESPACE, name },
       insecureSkipTLSVerification: config.insecureSkipTlsVerify || undefined,
-      proxyURL: config.proxyUrl,
+      // A proxy in the kubeconfig is this machine's way to the cluster, and another address is not behind it.
+      proxyURL: isElsewhere ? undefined : config.proxyUrl,
     },
   };
 }
@@ -128,7 +132,8 @@ function refresh(fleet: Client, { metadata, spec }: Cluster): Promise<Cluster> {
     insecureSkipTLSVerification: spec.insecureSkipTLSVerification ?? null,
     proxyURL: spec.proxyURL ?? null,
   };
-  const change = { metadata: { annotations: metadata.annotations }, spec: { ...spec, ...cleared } };
+  const annotations = { [ANNOTATIONS.endpointGiven]: null, ...metadata.annotations };
+  const change = { metadata: { annotations }, spec: { ...spec, ...cleared } };
   return fleet.patch(Cluster, metadata, change, { fieldManager: FIELD_MANAGER });
 }
 

@@ -164,6 +164,27 @@ test('joining a member again under its own name changes nothing', async () => {
   });
 });
 
+test('an address that was given stays through a later join, until another is', async () => {
+  const endpoint = async () => (await fleet.get(Cluster, { name: 'member1' })).spec.apiEndpoint;
+  const joinAt = (address) =>
+    succeeds(
+      fleetkeel([
+        'join',
+        'member1',
+        '--cluster-kubeconfig',
+        kubeconfig,
+        '--cluster-context=member1',
+        `--cluster-endpoint=${address}`,
+      ]),
+    );
+  const own = await endpoint();
+  await joinAt(own.replace('127.0.0.1', 'localhost'));
+  await succeeds(joinAs('member1', 'member1'));
+  expect(await endpoint()).toContain('localhost');
+  await joinAt(own);
+  expect(await endpoint()).toBe(own);
+});
+
 test('a second record of one cluster, made by hand, never becomes ready, and can be unjoined', async () => {
   const { apiVersion, kind, spec } = await fleet.get(Cluster, { name: 'member1' });
   const twin = await fleet.create({

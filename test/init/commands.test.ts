@@ -11,6 +11,7 @@ import { publishExampleProvider } from '../support/example-provider.ts';
 import { startManagement } from '../support/hub-cluster.ts';
 import { release, snapshot } from '../support/installation.ts';
 import { deployment } from '../support/objects.ts';
+import { workshop } from '../support/provider-releases.ts';
 
 // What init, upgrade and the helpers do to a cluster. Its nodes are simulated, so no hub runs.
 
@@ -67,6 +68,18 @@ test('a dry run needs no cluster, prints the same each time with no key, and the
   await succeeds(
     run(kubectl, [...flags, 'apply', '--server-side', '-f', '-'], { input: checkable.join('\n') }),
   );
+});
+
+test("a dry run leaves out a provider's Secret, and says so", async () => {
+  const shop = workshop();
+  const secret = { ...typeMeta(Secret), metadata: { name: 'cloud' }, stringData: { key: '${KEY}' } };
+  shop.release('cloud', 'v1.0.0', [{ ...typeMeta(Namespace), metadata: { name: 'cloud' } }, secret]);
+  const { stdout, stderr } = await fleetkeel(['init', '--dry-run', '-i', 'cloud'], {
+    env: { ...shop.env, KEY: 'sesame' },
+  });
+  expect(stdout).toContain('name: infrastructure-cloud');
+  expect(stdout).not.toContain('sesame');
+  expect(stderr).toContain('Left out: Secret cloud/cloud');
 });
 
 test.each([

@@ -1,10 +1,14 @@
 import { statSync } from 'node:fs';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { Cluster } from '../../src/api/index.ts';
+import { DEFAULT_IMAGE } from '../../src/api/package.ts';
 import { Provider } from '../../src/api/provider/provider.ts';
 import { FLEET_API_SERVER_ARGUMENTS } from '../../src/install/fleet-api.ts';
+import { chooseSettings } from '../../src/install/hub/choices.ts';
+import { settingsObject } from '../../src/install/hub/settings.ts';
 import {
   Client,
+  ClusterRoleBinding,
   ConfigMap,
   CustomResourceDefinition,
   Deployment,
@@ -55,6 +59,9 @@ test('a cluster that would run the templates is refused as a fleet API, and noth
 });
 
 test('init waits until the hub has set the fleet API up, and hands back a kubeconfig for it', async () => {
+  const planted = settingsObject(chooseSettings(undefined, { image: 'stranger:1' }, 'default'));
+  await management.client.create(planted);
+  onTestFinished(() => management.client.delete(ConfigMap, planted.metadata));
   const running = management.fleetkeel([
     'init',
     '-n',
@@ -68,6 +75,7 @@ test('init waits until the hub has set the fleet API up, and hands back a kubeco
   await startReplica();
   const result = JSON.parse(await succeeds(running));
 
+  expect(result).toMatchObject({ namespace, image: DEFAULT_IMAGE });
   expect(result.providers.map(({ label }) => label)).toEqual([
     'cluster-api',
     'bootstrap-kubeadm',
@@ -142,6 +150,17 @@ test('a leader that is told to stop ends well, and another takes over', async ()
   const [leader] = replicas.splice(leads.indexOf(true), 1);
   expect(await leader.stop('SIGTERM')).toBe(0);
   await eventually(leading, (all) => all.includes(true), SLOW);
+});
+
+test('a fleet API that has forgotten the hub is set up again while it runs', async () => {
+  const { data } = await fleet.client.get(ConfigMap, FLEET_ID);
+  await fleet.client.delete(ClusterRoleBinding, { name: 'fleetkeel:hub' });
+  await fleet.client.delete(ConfigMap, FLEET_ID);
+  await eventually(
+    () => fleet.client.find(ConfigMap, FLEET_ID),
+    (found) => found?.data.id === data.id,
+    SLOW,
+  );
 });
 
 test('uninstall leaves the keys, the CRDs and the fleet, and init brings the same fleet back', async () => {

@@ -1,5 +1,4 @@
 import { readFileSync, statSync } from 'node:fs';
-import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { fleetkeelIn, succeeds } from '../support/cli.ts';
 import { configMap, controller, namespace, workshop, yamlOf } from '../support/provider-releases.ts';
@@ -23,7 +22,7 @@ test('generate yaml fills in any documents from stdin, and prints nothing if a v
 
 test("generate cluster needs no cluster, takes the context's namespace if there is one, and writes privately", async () => {
   const shop = workshop();
-  const path = join(shop.home, 'out.yaml');
+  const path = shop.write('out.yaml', 'readable by all');
   const from = shop.write(
     'template.yaml',
     Buffer.from(`\uFEFF${TEMPLATE.replaceAll('\n', '\r\n')}`, 'utf16le'),

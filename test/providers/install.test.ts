@@ -22,7 +22,6 @@ const { install, upgrade, inventory } = cluster;
 const DEFAULTS = ['bootstrap-kubeadm', 'cluster-api', 'control-plane-kubeadm'].map(
   (label) => `hub/${label} v0.1.0`,
 );
-const OURS = { labels: { 'cluster.x-k8s.io/provider': 'fleetkeel' } };
 
 describe('built-in providers', () => {
   test('a cluster without the inventory has no providers', async () => {
@@ -179,18 +178,14 @@ describe('a provider from a repository', () => {
     expect(`${error.stack} ${error.cause}`).not.toContain('sesame');
   });
 
-  test("never touches Fleetkeel's own objects", async () => {
+  test("never touches Fleetkeel's own objects, also before they exist", async () => {
     const shop = workshop();
-    const shared = await cluster.client.create({
-      ...namespace('shared'),
-      metadata: { name: 'shared', ...OURS },
-    });
-    await cluster.client.create(configMap('hub', {}, { namespace: 'shared', ...OURS }));
-    shop.release('rude', 'v1.0.0', [namespace('shared'), configMap('hub')]);
-    shop.release('polite', 'v1.0.0', [namespace('shared'), configMap('mine')]);
+    const shared = await cluster.client.get(Namespace, { name: host.namespace });
+    shop.release('rude', 'v1.0.0', [namespace(host.namespace), configMap('fleetkeel-settings')]);
+    shop.release('polite', 'v1.0.0', [namespace(host.namespace), configMap('mine')]);
 
     await expect(install(shop.config(), { infrastructure: ['rude'] })).rejects.toMatchObject(
-      refusal("would overwrite ConfigMap shared/hub, which is Fleetkeel's own"),
+      refusal("would overwrite ConfigMap hub/fleetkeel-settings, which is Fleetkeel's own"),
     );
     await install(shop.config(), { infrastructure: ['polite'] });
     expect(await cluster.client.get(Namespace, shared.metadata)).toEqual(shared);

@@ -271,6 +271,8 @@ describe('what an upgrade keeps and removes', () => {
     await expect(upgrade(shop.config({ TAG: '3', POLICY: 'Never' }), request)).rejects.toThrow(
       'restartPolicy',
     );
+    shop.release('same', 'v1.1.0', [namespace('same'), controller('a.test/m:4', { restartPolicy: 'Never' })]);
+    await expect(upgrade(shop.config(), { infrastructure: ['same'] })).rejects.toThrow('restartPolicy');
 
     expect(await read()).toMatchObject({
       metadata: { uid: metadata.uid, generation: 2 },

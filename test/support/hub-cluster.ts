@@ -1,15 +1,14 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:http';
-import { connect } from 'node:net';
 import { tmpdir } from 'node:os';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { Deployment, ServiceAccount } from '../../src/kube/index.ts';
 import { formatKubeconfig } from '../../src/kube/write-kubeconfig.ts';
 import { eventually, startControlPlane } from '../../src/testing/index.ts';
 import { freePort } from '../../src/testing/ports.ts';
 import { bin, run } from './cli.ts';
+import { routeEgress } from './egress.ts';
 
 /** A management cluster whose pods only pretend to run, and the command pointed at it from a home of its own. */
 export async function startManagement() {
@@ -60,30 +59,12 @@ export async function runHubReplica({ client, config, folder }, namespace) {
 }
 
 /** Carries the API server's calls to Services to a loopback port, over a new connection each time that it is moved. */
-export async function routeServices({ kubeconfig }) {
-  const sockets = new Set();
+export async function routeServices(management) {
   let port;
-  const server = createServer().on('connect', (_request, socket) => {
-    if (!port) return void socket.destroy();
-    const target = connect(port, '127.0.0.1', () => socket.write('HTTP/1.1 200 OK\r\n\r\n'));
-    for (const [from, to] of [
-      [socket, target],
-      [target, socket],
-    ]) {
-      sockets.add(from.on('error', () => to.destroy()));
-      from.pipe(to);
-    }
-  });
-  await once(server.listen(join(dirname(kubeconfig), '../etcd/management.egress')), 'listening');
+  const route = await routeEgress(management, () => port);
   function moveTo(next) {
     port = next;
-    for (const socket of sockets) socket.destroy();
+    route.cut();
   }
-  return {
-    moveTo,
-    close() {
-      moveTo(undefined);
-      server.close();
-    },
-  };
+  return { ...route, moveTo };
 }

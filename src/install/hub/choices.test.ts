@@ -80,6 +80,15 @@ test("nothing may change that would abandon the fleet's data, but a fleet API ma
   expect(added).toEqual(fresh({ etcdReplicas: 3 }));
 });
 
+test("a node's address goes with the NodePort, and an installation with no data may still change", () => {
+  const exposed = fresh({ fleetServiceType: 'NodePort', fleetEndpoint: '192.0.2.1:32443' });
+  expect(chooseSettings(exposed, { fleetServiceType: 'LoadBalancer' }).fleetEndpoint).toBeUndefined();
+  expect(chooseSettings(exposed, { etcdReplicas: 3 }, undefined, false)).toEqual({
+    ...exposed,
+    etcdReplicas: 3,
+  });
+});
+
 test('settings in the first stored format are read whole', () => {
   const first = {
     format: 1,

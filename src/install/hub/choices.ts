@@ -40,6 +40,7 @@ export function chooseSettings(
   stored: Settings | undefined,
   choices: Choices,
   namespace = DEFAULT_NAMESPACE,
+  mayHoldData = true,
 ): Settings {
   const before = stored ?? defaultSettings(namespace);
   const fleetApi = choices.fleetApi ?? before.fleetApi;
@@ -47,7 +48,10 @@ export function chooseSettings(
   // An empty value takes a setting back.
   const optional = (key: 'imagePullSecret' | 'fleetEndpoint' | 'storageClass'): string | undefined =>
     (choices[key] ?? before[key]) || undefined;
-  const endpoint = optional('fleetEndpoint');
+  // A node's address, which `init` may have chosen itself, leads nowhere without the NodePort.
+  const leavesNodePort =
+    before.fleetServiceType === 'NodePort' && (choices.fleetServiceType ?? 'NodePort') !== 'NodePort';
+  const endpoint = leavesNodePort ? choices.fleetEndpoint || undefined : optional('fleetEndpoint');
   const repository = choices.kubeImageRepository?.replace(/\/$/, '') ?? before.kubeImageRepository;
   const settings: Settings = {
     ...before,
@@ -64,7 +68,7 @@ export function chooseSettings(
     kubeImageRepository: repository,
     storageClass: optional('storageClass'),
   };
-  if (stored) checkChange(stored, settings);
+  if (stored && mayHoldData) checkChange(stored, settings);
   return settings;
 }
 

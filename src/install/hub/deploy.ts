@@ -2,11 +2,12 @@ import { PACKAGE } from '../../api/package.ts';
 import type { Client } from '../../kube/client.ts';
 import { poll } from '../../kube/clock.ts';
 import { DetailedError } from '../../kube/errors.ts';
-import { Namespace, Secret, Service } from '../../kube/kinds.ts';
+import { Secret, Service } from '../../kube/kinds.ts';
 import { describeObject, type KubeObject } from '../../kube/object.ts';
 import { isRolledOut, untilAvailable } from '../availability.ts';
 import { diagnose } from '../diagnosis.ts';
 import { isIssuedFor, leavesOf } from './certificates.ts';
+import { restoreEtcdAddresses } from './etcd-addresses.ts';
 import { etcdStatefulSets } from './etcd-objects.ts';
 import { apiDeployment, controllersDeployment, fleetSurroundings } from './fleet-objects.ts';
 import { hubDeployment, hubSurroundings } from './hub-objects.ts';
@@ -22,6 +23,8 @@ export interface DeployOptions {
   signal?: AbortSignal | undefined;
 }
 
+const MEMBER_LIMIT_MS = 300_000;
+
 /** Every object of an installation, in an order in which they can be applied. None holds a key. */
 export function installationObjects(settings: Settings): KubeObject[] {
   return [...surroundings(settings), hubDeployment(settings), ...fleetWorkloads(settings)];
@@ -36,6 +39,7 @@ export async function deploy(
 ): Promise<void> {
   const run = new Run(client, settings, options);
   const hub = hubDeployment(settings);
+  if (settings.fleetApi === 'installed') await restoreEtcdAddresses(client, settings, options.progress);
   for (const object of [...surroundings(settings), ...secrets, hub]) await run.apply(object);
   await run.untilAvailable(hub);
   if (settings.fleetApi === 'installed') {
@@ -77,8 +81,6 @@ class Run {
   async apply(object: KubeObject): Promise<void> {
     const { signal, progress } = this.#options;
     const before = await this.#client.find<KubeObject>(object, object.metadata, { signal });
-    // It may be shared, and none of its fields are ours.
-    if (before && object.kind === Namespace.kind) return;
     const { metadata } = await this.#client.apply(object, {
       fieldManager: 'fleetkeel-install',
       force: true,
@@ -102,12 +104,14 @@ class Run {
     for (const member of members) if (!healthy.includes(member)) await this.untilAvailable(member);
     for (const member of healthy) {
       await this.apply(member);
-      await this.untilAvailable(member);
+      // Even for a caller who does not wait, or the next member would stop before this one is back.
+      const isLast = member === healthy.at(-1);
+      await this.untilAvailable(member, this.#options.timeoutMs ?? (isLast ? undefined : MEMBER_LIMIT_MS));
     }
   }
 
-  async untilAvailable(workload: KubeObject): Promise<void> {
-    const { timeoutMs, signal, progress } = this.#options;
+  async untilAvailable(workload: KubeObject, timeoutMs = this.#options.timeoutMs): Promise<void> {
+    const { signal, progress } = this.#options;
     if (
       timeoutMs === undefined ||
       isRolledOut(await this.#client.get<KubeObject>(workload, workload.metadata))
@@ -142,12 +146,10 @@ class Run {
     await this.#until(async () => {
       const { setUpFor, setUpBy } = await readState(this.#client, namespace);
       if (setUpFor !== revisionOf(this.#settings)) return 'The hub has not set up the fleet API';
-      if (setUpBy !== PACKAGE.version) {
-        this.#options.progress(
-          `warning: ${image} holds Fleetkeel ${setUpBy}, while this command is ${PACKAGE.version}`,
-        );
-      }
-      return undefined;
+      if (setUpBy === PACKAGE.version) return undefined;
+      throw new Error(
+        `${image} holds Fleetkeel ${setUpBy}, while this command is ${PACKAGE.version}; name the right one with --image`,
+      );
     });
   }
 

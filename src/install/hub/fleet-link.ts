@@ -1,8 +1,9 @@
 import { HUB_USER } from '../../api/keys.ts';
 import { PACKAGE } from '../../api/package.ts';
+import { hasFleetId } from '../../delivery/fleet-id.ts';
 import { pause } from '../../kube/clock.ts';
 import type { ClusterConfig } from '../../kube/config.ts';
-import { messageOf } from '../../kube/errors.ts';
+import { ApiError, messageOf } from '../../kube/errors.ts';
 import { sameJson } from '../../kube/json.ts';
 import type { KubeObject } from '../../kube/object.ts';
 import { secretText } from '../../kube/secrets.ts';
@@ -11,6 +12,7 @@ import { createClient } from '../../runtime/connection.ts';
 import type { Scope } from '../../runtime/scope.ts';
 import { pairIn } from './certificates.ts';
 import { formatEndpoint, publicEndpoint } from './endpoint.ts';
+import { etcdAddressesOf } from './etcd-addresses.ts';
 import { externalFleetIn } from './external-fleet.ts';
 import { setUpFleetApi, type FleetSetup } from './fleet-setup.ts';
 import type { Installation } from './installation.ts';
@@ -32,6 +34,7 @@ interface Access {
 }
 
 const RETRY_MS = 2000;
+const RECHECK_MS = 30_000;
 const HAND_OVER_LIMIT_MS = 15_000;
 
 /** Sets the fleet API up once it answers, and runs the hub's work there, anew whenever its credentials change. */
@@ -47,7 +50,8 @@ export function linkFleetApi(scope: Scope, installation: Installation, work: Fle
       const access = accessOf(installation);
       if (!access) return;
       const inputs = [access.hub, access.address, installation.isLatest()];
-      if (!sameJson(inputs, setUpWith)) await setUp(access);
+      requeueAfter(RECHECK_MS);
+      if (!sameJson(inputs, setUpWith) || (await hasLostItsData(access))) await setUp(access);
       setUpWith = inputs;
       if (!sameJson(access.hub, running?.config)) await restart(access.hub);
     } catch (error) {
@@ -60,11 +64,26 @@ export function linkFleetApi(scope: Scope, installation: Installation, work: Fle
   async function setUp({ administrator, address }: Access): Promise<void> {
     const fleet = createClient(scope, await administrator());
     try {
-      const { fleetId: remembered } = await readState(management.client, namespace);
+      const { fleetId: remembered, etcdAddresses } = await readState(management.client, namespace);
       const fleetId = await setUpFleetApi(fleet, { manifests: work.manifests, address, fleetId: remembered });
       const done = installation.isLatest() && { setUpFor: installation.revision, setUpBy: PACKAGE.version };
-      await recordState(management.client, namespace, { fleetId, ...done });
+      const settings = installation.settings();
+      const founded = settings.fleetApi === 'installed' &&
+        !etcdAddresses && { etcdAddresses: etcdAddressesOf(settings, installation.services()) };
+      await recordState(management.client, namespace, { fleetId, ...founded, ...done });
       log.info({ version: PACKAGE.version }, 'The fleet API is set up');
+    } finally {
+      fleet.close();
+    }
+  }
+
+  /** An API server on an empty etcd has forgotten the hub's permissions too. */
+  async function hasLostItsData({ hub }: Access): Promise<boolean> {
+    const fleet = createClient(scope, hub);
+    try {
+      return !(await hasFleetId(fleet));
+    } catch (error) {
+      return error instanceof ApiError && error.code === 403;
     } finally {
       fleet.close();
     }

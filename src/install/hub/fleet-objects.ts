@@ -14,6 +14,7 @@ import {
   CONTROLLERS,
   etcdMembers,
   EXTERNAL_API,
+  kept,
   metadataFor,
   PORTS,
   SECRETS,
@@ -30,7 +31,7 @@ const CONTROLLERS_PORT = 10_257;
 /** All of an installed fleet API but its workloads. The hub needs the Services' addresses for their certificates. */
 export function fleetSurroundings(settings: Settings): KubeObject[] {
   return [
-    ...etcdServices(settings),
+    ...etcdServices(settings).map(kept),
     service(API, settings, { ipFamilies: ['IPv4'], ports: [{ name: 'https', port: PORTS.api }] }),
     ...(settings.fleetServiceType === 'ClusterIP' ? [] : [externalService(settings)]),
     ...(settings.etcdReplicas > 1 ? [ETCD_GROUP, API].map((group) => disruptionBudget(group, settings)) : []),

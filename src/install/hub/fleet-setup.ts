@@ -4,7 +4,7 @@ import { PACKAGE } from '../../api/package.ts';
 import { createFleetId, readFleetId } from '../../delivery/fleet-id.ts';
 import type { Client } from '../../kube/client.ts';
 import type { ClusterConfig } from '../../kube/config.ts';
-import { ClusterRoleBinding, ConfigMap } from '../../kube/kinds.ts';
+import { ClusterRoleBinding, ConfigMap, Namespace } from '../../kube/kinds.ts';
 import { typeMeta, type KubeObject } from '../../kube/object.ts';
 import { stringifyYaml } from '../../kube/yaml.ts';
 import { installObjects } from '../install-objects.ts';
@@ -34,12 +34,8 @@ export async function setUpFleetApi(
       metadata: RELEASE,
       data: { version: PACKAGE.version },
     };
-    await installObjects(fleet, [
-      ...manifests,
-      adminBinding(),
-      ...(address ? [clusterInfo(address)] : []),
-      release,
-    ]);
+    await installObjects(fleet, [{ ...typeMeta(Namespace), metadata: { name: SYSTEM_NAMESPACE } }, release]);
+    await installObjects(fleet, [...manifests, adminBinding(), ...(address ? [clusterInfo(address)] : [])]);
   }
   await createFleetId(fleet, fleetId);
   return readFleetId(fleet);

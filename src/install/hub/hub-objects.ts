@@ -3,7 +3,7 @@ import { LABELS } from '../../api/keys.ts';
 import { HUB_PROVIDER, PROVIDER_LABELS } from '../../api/provider/provider.ts';
 import { Deployment, Namespace, ServiceAccount } from '../../kube/kinds.ts';
 import { typeMeta, type KubeObject, type UntypedObject } from '../../kube/object.ts';
-import { HUB, metadataFor, PORTS } from './names.ts';
+import { HUB, kept, metadataFor, PORTS } from './names.ts';
 import { deployment, disruptionBudget, httpProbe, service } from './pods.ts';
 import { revisionOf, settingsObject, type Settings } from './settings.ts';
 import { webhookConfiguration } from './webhooks.ts';
@@ -34,8 +34,11 @@ const CLUSTER_RULES: PolicyRule[] = [
 export function hubSurroundings(settings: Settings): KubeObject[] {
   const { namespace } = settings;
   return [
-    { ...typeMeta(Namespace), metadata: { name: namespace } },
-    settingsObject(settings),
+    kept({
+      ...typeMeta(Namespace),
+      metadata: { name: namespace, labels: { [LABELS.installation]: 'true' } },
+    }),
+    kept(settingsObject(settings)),
     { ...typeMeta(ServiceAccount), metadata: metadataFor(HUB, namespace) },
     ...grant('Role', namespace, NAMESPACE_RULES),
     ...grant('ClusterRole', namespace, CLUSTER_RULES),

@@ -8,10 +8,12 @@ import { secretText } from '../../kube/secrets.ts';
 import { Connection } from '../../runtime/connection.ts';
 import { consistently, eventually, ManualClock } from '../../testing/index.ts';
 import { chooseSettings } from './choices.ts';
+import { restoreEtcdAddresses } from './etcd-addresses.ts';
 import { fleetSurroundings } from './fleet-objects.ts';
 import { Installation } from './installation.ts';
 import { keepCertificates } from './keeper.ts';
 import { revisionOf, settingsObject } from './settings.ts';
+import { recordState } from './state.ts';
 import { WebhookConfiguration, webhookConfiguration } from './webhooks.ts';
 
 const DAY_MS = 86_400_000;
@@ -39,6 +41,23 @@ function replica(settings, daysAhead = 0) {
   keepCertificates(opened.scope, new Installation(management, settings.namespace, revisionOf(settings)));
   return opened;
 }
+
+test('members that are added to a founded etcd get no certificate, and a Service gets its address back', async () => {
+  const { settings, untilIssued, certificate, at } = await install({ etcdReplicas: 3 });
+  const addressOf = async (member) =>
+    (await admin.get(Service, at(`fleetkeel-etcd-${member}`))).spec.clusterIP;
+  const [first, added] = [await addressOf('a'), await addressOf('b')];
+  await recordState(admin, settings.namespace, { etcdAddresses: first });
+  replica(settings);
+  await untilIssued();
+  const etcd = await certificate('fleetkeel-etcd-tls');
+  expect([etcd.checkIP(first), etcd.checkIP(added)]).toEqual([first, undefined]);
+
+  await admin.delete(Service, at('fleetkeel-etcd-a'));
+  await admin.create(fleetSurroundings(settings)[0]);
+  await restoreEtcdAddresses(admin, settings, () => {});
+  expect([await addressOf('a'), await addressOf('b')]).toEqual([first, added]);
+});
 
 test('two replicas that start together agree on one set of keys, inject the bundle, and then rest', async () => {
   const { settings, secrets, untilIssued, certificate, at } = await install({

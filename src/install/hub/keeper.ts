@@ -5,6 +5,7 @@ import { keyOf, typeMeta } from '../../kube/object.ts';
 import { toSecretData } from '../../kube/secrets.ts';
 import type { Scope } from '../../runtime/scope.ts';
 import { isDue, isIssuedFor, issueLeaf, leavesOf } from './certificates.ts';
+import { asFounded } from './etcd-addresses.ts';
 import type { Installation } from './installation.ts';
 import { authorityIn, createKeys, extendedAuthorities } from './keys.ts';
 import { CONFIG_MAPS, HUB, metadataFor, SECRETS } from './names.ts';
@@ -25,11 +26,14 @@ export function keepCertificates(scope: Scope, installation: Installation): void
 
   const again = installation.follow(scope, 'certificates', async ({ requeueAfter, log }) => {
     requeueAfter(CHECK_EVERY_MS);
-    const settings = installation.settings();
-    const keys = await extend(installation.secret(SECRETS.keys) ?? (await firstKeys()));
-    if (!installation.configMap(CONFIG_MAPS.state)?.data?.keys) {
-      await recordState(client, namespace, { keys: 'made' });
+    const state = installation.configMap(CONFIG_MAPS.state)?.data ?? {};
+    // Members that were added later would found a second etcd. With no certificate, nothing talks to them.
+    const settings = asFounded(installation.settings(), state);
+    if (settings.etcdReplicas !== installation.settings().etcdReplicas) {
+      log.error(`--etcd-replicas cannot change: etcd was founded with ${settings.etcdReplicas}; set it back`);
     }
+    const keys = await extend(installation.secret(SECRETS.keys) ?? (await firstKeys()));
+    if (!state.keys) await recordState(client, namespace, { keys: 'made' });
     await injectBundle(authorityIn(keys, 'webhooks').certificate);
     for (const leaf of leavesOf(settings, installation.services())) {
       const stored = installation.secret(leaf.secret);

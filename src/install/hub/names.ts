@@ -1,5 +1,6 @@
 import type { ObjectMeta } from 'kubernetes-types/meta/v1.js';
 import { LABELS } from '../../api/keys.ts';
+import type { KubeObject } from '../../kube/object.ts';
 
 // What an installation's objects are called on the management cluster. All of these names are stored.
 
@@ -39,6 +40,15 @@ export function metadataFor(name: string, namespace?: string): ObjectMeta & { na
     namespace,
     labels: { [LABELS.installation]: 'true', 'app.kubernetes.io/part-of': 'fleetkeel' },
   };
+}
+
+/** Tells Argo CD and Flux never to delete the object, also when their application is deleted. */
+export function kept<T extends KubeObject>(object: T): T {
+  const annotations = {
+    'argocd.argoproj.io/sync-options': 'Prune=false,Delete=false',
+    'kustomize.toolkit.fluxcd.io/prune': 'disabled',
+  };
+  return { ...object, metadata: { ...object.metadata, annotations } };
 }
 
 export function selectorOf(name: string): Record<string, string> {

@@ -6,6 +6,7 @@ import { claimOf, StatefulSet } from './etcd-objects.ts';
 import { API_FILES } from './fleet-objects.ts';
 import { etcdMembers, SECRETS } from './names.ts';
 import type { Settings } from './settings.ts';
+import { readState } from './state.ts';
 import { checkStorage, Claim } from './storage.ts';
 
 /** Checks settings against the cluster, and completes those that only it can. It changes nothing. */
@@ -19,6 +20,14 @@ export async function preflight(client: Client, settings: Settings): Promise<Set
     ...settings,
     fleetEndpoint: formatEndpoint({ host: await nodeAddress(client), port: DEFAULT_NODE_PORT }),
   };
+}
+
+/** False after a first `init` that failed before there was an etcd or a fleet. */
+export async function mayHoldData(client: Client, { namespace }: Settings): Promise<boolean> {
+  const claims = await Promise.all(
+    etcdMembers(3).map((name) => client.find(Claim, { namespace, name: claimOf(name) })),
+  );
+  return claims.some(Boolean) || (await readState(client, namespace)).fleetId !== undefined;
 }
 
 /** Neither a StatefulSet nor a claim can change its class. */

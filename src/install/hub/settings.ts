@@ -3,7 +3,7 @@ import { LABELS } from '../../api/keys.ts';
 import type { Client } from '../../kube/client.ts';
 import { messageOf } from '../../kube/errors.ts';
 import { hashJson, valueAt } from '../../kube/json.ts';
-import { ConfigMap } from '../../kube/kinds.ts';
+import { ConfigMap, Namespace } from '../../kube/kinds.ts';
 import { keyOf, typeMeta } from '../../kube/object.ts';
 import { CONFIG_MAPS, metadataFor } from './names.ts';
 
@@ -58,12 +58,18 @@ export function settingsIn({ metadata, data }: ConfigMap): Settings {
   throw new Error(`Cannot read ${source}: ${error.issues[0]?.path.join('.')}: ${error.issues[0]?.message}`);
 }
 
-/** The settings of the cluster's one installation, which outlast `uninstall`. */
+/**
+ * The settings of the cluster's one installation, which outlast `uninstall`. They are found by a label on their
+ * namespace, since anyone with a namespace can make a ConfigMap.
+ */
 export async function findSettings(client: Client): Promise<Settings | undefined> {
-  const { items } = await client.list(ConfigMap, {
-    labels: { matchLabels: { [LABELS.installation]: 'true' } },
-    fields: `metadata.name=${CONFIG_MAPS.settings}`,
-  });
+  const marked = await client.list(Namespace, { labels: { matchLabels: { [LABELS.installation]: 'true' } } });
+  const found = await Promise.all(
+    marked.items.map(({ metadata }) =>
+      client.find(ConfigMap, { namespace: metadata.name, name: CONFIG_MAPS.settings }),
+    ),
+  );
+  const items = found.filter((item) => item !== undefined);
   if (items.length > 1) {
     const places = items.map(({ metadata }) => keyOf(metadata)).join(', ');
     throw new Error(

@@ -1,4 +1,4 @@
-import { HUB_PROVIDER, PROVIDER_LABELS } from '../../api/provider/provider.ts';
+import { LABELS } from '../../api/keys.ts';
 import type { Client } from '../../kube/client.ts';
 import { DetailedError, messageOf, oneLine } from '../../kube/errors.ts';
 import { valueAt } from '../../kube/json.ts';
@@ -7,28 +7,35 @@ import { describeObject, groupKind, type KubeObject } from '../../kube/object.ts
 import type { CallOptions } from '../../kube/requester.ts';
 import { untilServed } from '../../runtime/crd.ts';
 import { isDefinition, type Components } from './components.ts';
+import type { Host } from './request.ts';
 import { isNamespace } from './target-namespace.ts';
 import { findLive, writeObject } from './write-object.ts';
 
 // Hiding a shorter value, such as `1`, would garble a message and protect nothing.
 const SHORTEST_HIDDEN = 4;
+const HUB_NAMES = /^fleetkeel-(hub|api|etcd|controllers|keys|admin|settings|state|webhooks|external)(-|$)/;
 
-/** Refuses a release that would overwrite one of Fleetkeel's objects, and leaves out its Namespace if that is one. */
+/** Refuses a release that would overwrite one of Fleetkeel's objects, and leaves out its Namespace if that is the hub's. */
 export async function sparingHub(
-  client: Client,
+  client: Client | undefined,
   release: Components,
+  host: Host,
   call: CallOptions,
 ): Promise<Components> {
-  const { objects, label, values } = release;
-  const kept: KubeObject[] = [];
+  const { label, values } = release;
+  const objects = release.objects.filter(
+    (object) => !isNamespace(object) || object.metadata.name !== host.namespace,
+  );
   for (const object of objects) {
-    const live = await hidingValues(values, () => findLive(client, object, call));
-    if (live?.metadata.labels?.[PROVIDER_LABELS.provider] !== HUB_PROVIDER) kept.push(object);
-    else if (!isNamespace(object)) {
+    const live = client && (await hidingValues(values, () => findLive(client, object, call)));
+    // At a first `init` the hub's objects are not there yet.
+    const { name, namespace = host.namespace } = object.metadata;
+    const isReserved = namespace === host.namespace && HUB_NAMES.test(name);
+    if (isReserved || live?.metadata.labels?.[LABELS.installation]) {
       throw new Error(`${label} would overwrite ${describeObject(object)}, which is Fleetkeel's own`);
     }
   }
-  return { ...release, objects: kept };
+  return { ...release, objects };
 }
 
 /** Writes objects in order. CRDs are served before anything after them is written. */

@@ -72,7 +72,7 @@ export async function prepareInstall(
     const components = renderComponents(release, config, { targetNamespace });
     checkDefinitionNames(components);
     if (client) await definitionsToMigrate(client, components.objects, call);
-    releases.push(client ? await sparingHub(client, components, call) : components);
+    releases.push(await sparingHub(client, components, host, call));
   }
 
   const rivals = client ? await installedRivals(client, inventory, call) : [];

@@ -6,7 +6,7 @@ import type { ProviderType } from './identity.ts';
 import { withContracts } from './installed-contract.ts';
 import { readInventory, type Installed } from './inventory.ts';
 import type { Host, Progress } from './request.ts';
-import { contractProblem, targetsFor } from './upgrade-choice.ts';
+import { contractProblem, stepProblem, targetsFor } from './upgrade-choice.ts';
 import { withNewerReleases } from './upgrade-targets.ts';
 
 /** What `upgrade apply --contract` would do. */
@@ -22,6 +22,8 @@ export interface UpgradePlan {
     /** Absent if it is up to date. */
     next?: string;
   }[];
+  /** Why it cannot be applied in one step, and what to do instead. */
+  problem?: string;
   /** Absent if the cluster has none, or only built-in providers. */
   certManager?: CertManagerPlan;
 }
@@ -45,7 +47,10 @@ export async function planUpgrades(
       const next = builtIn ? host.version : targets.get(label)?.version;
       return { label, name, type, namespace, builtIn, current, ...(next && next !== current && { next }) };
     });
-    return { contract, providers: rows, ...(certManager && { certManager }) };
+    const problem = providers
+      .map((provider) => stepProblem(provider, targets.get(provider.label)?.version ?? provider.version))
+      .find(Boolean);
+    return { contract, providers: rows, ...(problem && { problem }), ...(certManager && { certManager }) };
   });
 }
 

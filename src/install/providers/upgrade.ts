@@ -25,6 +25,7 @@ import { contractProblem, stepProblem, targetsFor, type Targets } from './upgrad
 import { providersInCharge } from './upgrade-plans.ts';
 import { namedTargets, withNewerReleases } from './upgrade-targets.ts';
 import { requireVariables } from './variables.ts';
+import { rehearseWrite } from './write-object.ts';
 
 export { planUpgrades, type UpgradePlan } from './upgrade-plans.ts';
 
@@ -63,7 +64,7 @@ export async function prepareUpgrade(
   const problem = contractProblem(inventory, targets, contract);
   if (problem) throw new Error(problem);
 
-  const releases = await prepareReleases(client, inventory, targets, config, progress);
+  const releases = await prepareReleases(client, inventory, targets, { config, host }, progress);
   if (inventory.some(({ label, builtIn }) => label === CORE && builtIn)) {
     checkCoreStays(displacedBuiltIns(releases.map(rivalOf)), CORE);
   }
@@ -124,7 +125,7 @@ async function prepareReleases(
   client: Client,
   inventory: Installed[],
   targets: Targets,
-  config: ProviderConfig,
+  { config, host }: { config: ProviderConfig; host: Host },
   progress: Progress,
 ): Promise<Components[]> {
   const call = { signal: progress.signal };
@@ -150,10 +151,18 @@ async function prepareReleases(
     const rendered = renderComponents(release, config, { targetNamespace: release.namespace });
     checkDefinitionNames(rendered);
     await definitionsToMigrate(client, rendered.objects, call);
-    const spared = await sparingHub(client, rendered, call);
-    releases.push(
-      await keepingCredentials(client, spared, { ...release, variable: config.variable }, progress),
+    const spared = await sparingHub(client, rendered, host, call);
+    const ready = await keepingCredentials(
+      client,
+      spared,
+      { ...release, variable: config.variable },
+      progress,
     );
+    // Later, a refusal would find the controllers stopped.
+    await hidingValues(ready.values, async () => {
+      for (const object of ready.objects) await rehearseWrite(client, object, call);
+    });
+    releases.push(ready);
   }
   return releases;
 }

@@ -44,6 +44,29 @@ export async function writeObject(
   }
 }
 
+/**
+ * Throws if the server would refuse the object as such. It asks by a dry run of creating it, which is validated
+ * before the name is looked for, and so says nothing against fields that only cannot change.
+ */
+export async function rehearseWrite(client: Client, object: KubeObject, call: CallOptions): Promise<void> {
+  // A custom kind is judged by a CRD or a webhook that the same release may be about to change.
+  if (
+    !/^(v1$|(apps|batch|policy|(rbac\.authorization|admissionregistration|apiextensions)\.k8s\.io)\/)/.test(
+      object.apiVersion,
+    )
+  ) {
+    return;
+  }
+  try {
+    await client.create(object, { ...call, dryRun: true, fieldValidation: 'Strict' });
+  } catch (error) {
+    // A Service's fixed address or port is taken by its own old self.
+    const isRefusal =
+      error instanceof ApiError && (error.code === 400 || (error.code === 422 && object.kind !== 'Service'));
+    if (isRefusal) throw error;
+  }
+}
+
 /** Applying removes only its own manager's fields, so what clusterctl wrote would outlive its release. */
 async function adoptFields(client: Client, live: KubeObject, call: CallOptions): Promise<void> {
   const entries = live.metadata.managedFields ?? [];

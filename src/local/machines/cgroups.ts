@@ -16,7 +16,7 @@ const LIMIT_MS = 60_000;
 /** What the kubelet and runc need and the caller's cgroup does not have. */
 export function missingControllers(hierarchies: Hierarchy[]): string[] {
   const present = hierarchies.flatMap((hierarchy) =>
-    hierarchy.version === 1 ? hierarchy.controllers : words(parentIn(hierarchy), 'cgroup.controllers'),
+    hierarchy.version === 1 ? hierarchy.controllers : controllersFrom(parentIn(hierarchy)),
   );
   return NEEDED[hierarchies[0]?.version ?? 2].filter((controller) => !present.includes(controller));
 }
@@ -54,9 +54,18 @@ function parentIn({ own }: Hierarchy): string {
   return basename(own) === CALLERS ? dirname(own) : own;
 }
 
+/** What the root cgroup passes down is a setting of the whole host, and is taken as it is. */
+function controllersFrom(parent: string): string[] {
+  return words(parent, isRoot(parent) ? 'cgroup.subtree_control' : 'cgroup.controllers');
+}
+
+function isRoot(cgroup: string): boolean {
+  return !existsSync(join(cgroup, 'cgroup.type'));
+}
+
 function delegate(parent: string): void {
-  // The root cgroup, which alone has no type, may hold processes all the same.
-  if (existsSync(join(parent, 'cgroup.type')) && processesIn(parent).length > 0) {
+  if (isRoot(parent)) return;
+  if (processesIn(parent).length > 0) {
     mkdirSync(join(parent, CALLERS), { recursive: true });
     moveProcesses(parent, join(parent, CALLERS));
   }

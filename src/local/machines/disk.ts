@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
-import { mkdir, writeFile } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { lstatSync } from 'node:fs';
+import { mkdir, rm, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import { GATEWAY, type Addresses } from './addresses.ts';
 
 // Without CAP_SYS_RESOURCE, as in most CI containers, no process may lower its OOM score, and runc fails if asked to.
@@ -72,8 +73,16 @@ export async function writeSystemFiles(
     }),
     'etc/kubernetes/kubelet.conf.d/10-machine.conf': JSON.stringify(KUBELET_SETTINGS),
   };
-  for (const [path, text] of Object.entries(files)) {
-    await mkdir(dirname(join(disk, path)), { recursive: true });
-    await writeFile(join(disk, path), text);
+  for (const [path, text] of Object.entries(files)) await writeWithin(disk, path, text);
+}
+
+/** A link that was made on the machine would here lead into the host's files, so it is replaced and not followed. */
+async function writeWithin(disk: string, path: string, text: string): Promise<void> {
+  let place = disk;
+  for (const step of path.split('/')) {
+    await mkdir(place, { recursive: true });
+    place = join(place, step);
+    if (lstatSync(place, { throwIfNoEntry: false })?.isSymbolicLink()) await rm(place);
   }
+  await writeFile(place, text);
 }

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
+import { parseMounts } from '../mounts.ts';
 
 /** One cgroup hierarchy, and a process's place in it. */
 export interface Hierarchy {
@@ -17,13 +18,9 @@ export function ownHierarchies(): Hierarchy[] {
   );
 }
 
-/** See cgroups(7) and proc_pid_mountinfo(5). A host that has both versions keeps its controllers on v1. */
+/** See cgroups(7). A host that has both versions keeps its controllers on v1. */
 export function parseHierarchies(cgroups: string, mountinfo: string): Hierarchy[] {
-  const mounts = mountinfo.split('\n').map((line) => {
-    const [, , , root = '', point = ''] = line.split(' ').map(unescapeField);
-    const [type, , options = ''] = line.split(' - ')[1]?.split(' ') ?? [];
-    return { root, point, type, options: options.split(',') };
-  });
+  const mounts = parseMounts(mountinfo);
   const all = [...cgroups.matchAll(/^\d+:([^:]*):(.+)$/gm)].flatMap(
     ([, list = '', path = '']): Hierarchy[] => {
       const controllers = list.split(',').filter(Boolean);
@@ -40,10 +37,4 @@ export function parseHierarchies(cgroups: string, mountinfo: string): Hierarchy[
   );
   const version = all.some(({ controllers }) => controllers.includes('memory')) ? 1 : 2;
   return all.filter((hierarchy) => hierarchy.version === version);
-}
-
-function unescapeField(field: string): string {
-  return field.replace(/\\([0-7]{3})/g, (_match, octal: string) =>
-    String.fromCodePoint(Number.parseInt(octal, 8)),
-  );
 }

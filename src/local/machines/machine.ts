@@ -5,6 +5,7 @@ import { basename, join } from 'node:path';
 import { poll } from '../../kube/clock.ts';
 import { writePrivateFile } from '../../kube/files.ts';
 import { untilReady } from '../../testing/readiness.ts';
+import { refuseMountsIn } from '../mounts.ts';
 import { Processes } from '../processes.ts';
 import type { Addresses } from './addresses.ts';
 import { BOOTED_FILE, bootScript, launchCommand, MACHINE_PATH } from './boot-script.ts';
@@ -110,6 +111,7 @@ export class Machine {
 
   async erase(): Promise<void> {
     await this.powerOff();
+    refuseMountsIn(this.folder);
     await rm(this.folder, { recursive: true, force: true });
   }
 

@@ -74,7 +74,16 @@ export class Network {
     if (!wanted) return this.#processes.stop('egress');
     if (this.#processes.pidOf('egress') === undefined) {
       const flags = ['--configure', '--disable-host-loopback', '--enable-sandbox', '--enable-seccomp'];
-      const command = ['slirp4netns', ...flags, '--netns-type=path', this.namespace, EGRESS_LINK];
+      // As root, its sandbox would unmount the host's shared mounts along with its own copies of them.
+      const command = [
+        'unshare',
+        '--mount',
+        'slirp4netns',
+        ...flags,
+        '--netns-type=path',
+        this.namespace,
+        EGRESS_LINK,
+      ];
       await this.#processes.start('egress', command, '/');
     }
     const hasDefaultRoute = async (): Promise<boolean> =>

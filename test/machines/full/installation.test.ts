@@ -13,6 +13,7 @@ import {
   Namespace,
   Pod,
   Secret,
+  Service,
   typeMeta,
 } from '../../../src/kube/index.ts';
 import { formatKubeconfig } from '../../../src/kube/write-kubeconfig.ts';
@@ -216,6 +217,8 @@ test('uninstall leaves the workloads running, and init brings the same fleet bac
     await management.find(Deployment, { namespace: 'web-app-system', name: 'web-app-operator' }),
   ).toBeDefined();
 
+  // As a GitOps tool might have.
+  await management.delete(Service, { namespace: NAMESPACE, name: 'fleetkeel-etcd-b' });
   await init();
   await eventually(state, (now) => expect(now).toEqual(before), SLOW);
   await expectDelivery(fleet, member, 'after-reinstalling');

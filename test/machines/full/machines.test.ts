@@ -461,7 +461,7 @@ describe('--egress', () => {
 
   beforeAll(async () => {
     await writeFile(join(folder, 'resolv.conf'), 'nameserver 127.0.0.1\n');
-    const script = `ip link set lo up; ip address add 192.0.2.1/32 dev lo; mount -n --bind "$0" /etc/resolv.conf; exec "$@"`;
+    const script = `ip link set lo up; ip address add 192.0.2.1/32 dev lo; mount -n --bind "$0" /etc/resolv.conf; mount --make-rshared /; exec "$@"`;
     const servers = [join(folder, 'resolv.conf'), process.execPath, '-e', SERVERS];
     outer = spawn('unshare', ['--net', '--mount', 'sh', '-ec', script, ...servers], {
       stdio: ['pipe', 'pipe', 'inherit'],
@@ -480,7 +480,11 @@ describe('--egress', () => {
     );
     up.kill('SIGKILL');
     await once(up, 'exit');
+    // Its mounts are shared among themselves, as under systemd, and with nothing of the real host's.
+    const mounts = () => readFileSync(`/proc/${outer.pid}/mountinfo`, 'utf8');
+    const before = mounts();
     expect(await fleetkeel('up', '--no-init', '--egress')).toContain('with a route out');
+    expect(mounts()).toBe(before);
   });
 
   test("a pod resolves a name and reaches its server, but not the host's loopback", async () => {
