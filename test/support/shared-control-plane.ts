@@ -8,5 +8,5 @@ export default async function setup({ provide }) {
   provide('cluster', { config: plane.config, kubeconfig: plane.kubeconfig, kubectl });
   // For mock kubelets.
   const route = await routeEgress(plane, ({ hostname, port }) => hostname === '127.0.0.1' && Number(port));
-  return () => plane.stop().finally(route.close);
+  return () => plane.stop().finally(() => route.close());
 }
