@@ -32,6 +32,10 @@ export function providerCluster(planeOptions) {
         if (method !== 'GET' && ++outcome.writes === stopAfter) stop.abort();
       },
     });
+    // A dry run is no write.
+    const create = client.create.bind(client);
+    client.create = (object, call) =>
+      call?.dryRun ? plane.client.create(object, call) : create(object, call);
     try {
       outcome.prepared = await prepare(client, config, { ...host, version }, request, outcome);
       if (outcome.writes > 0) throw new Error('Preparing wrote to the cluster');
