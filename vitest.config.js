@@ -69,6 +69,27 @@ export default defineConfig({
           maxWorkers: 2,
         },
       },
+      {
+        test: {
+          ...limits,
+          name: 'lifecycle',
+          include: ['test/lifecycle/*.test.ts'],
+          globalSetup: 'test/support/shared-control-plane.ts',
+          maxWorkers: 3,
+          isolate: false,
+          sequence: { groupOrder: 4 },
+        },
+      },
+      {
+        test: {
+          ...limits,
+          name: 'clusters',
+          include: ['test/clusters/*.test.ts'],
+          globalSetup: 'test/support/shared-sandbox.ts',
+          fileParallelism: false,
+          sequence: { groupOrder: 5 },
+        },
+      },
       ...['machines', 'machines/full'].map((folder) => ({
         test: {
           name: folder,

@@ -2,7 +2,8 @@ import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import type { Choices } from '../install/hub/choices.ts';
 import { API, PORTS } from '../install/hub/names.ts';
-import { init, renderInit, type InitOptions, type InitResult } from '../install/init.ts';
+import { addProviders, init, renderInit, type InitOptions, type InitResult } from '../install/init.ts';
+import { findLocalHub } from '../install/local-hub.ts';
 import type { Client } from '../kube/client.ts';
 import { loadConfig } from '../kube/kubeconfig.ts';
 import { formatKubeconfig } from '../kube/write-kubeconfig.ts';
@@ -38,6 +39,16 @@ export async function initCommand(options: Options): Promise<void> {
   }
   const hub = hubOptions(options);
   const { client, config } = await new Apis(options).hubCluster();
+  const local = await findLocalHub(client);
+  if (local) {
+    const providers = await runChange(config, 'init', options, (change) =>
+      addProviders(client, local, { ...change, ...hub }),
+    );
+    if (format) return printData({ providers }, format);
+    return print(
+      `The sandbox's hub has ${providers.length > 0 ? 'the new providers' : 'these providers already'}`,
+    );
+  }
   const result = await runChange(config, 'init', options, (change) => init(client, { ...change, ...hub }));
 
   const { settings, fleet, providers } = result;

@@ -117,7 +117,13 @@ function addRunCommand(program: Command): void {
       '--installation <revision>',
       'run as init deploys it: connect to the management API, and find the rest there',
     )
-    .option('--webhook-port <port>', 'with --installation, where to serve webhooks', positiveNumber, 9443)
+    .addOption(
+      new Option('--management-kubeconfig <file>', 'also create clusters, on this management API').conflicts(
+        'installation',
+      ),
+    )
+    .option('--webhook-cert-dir <folder>', 'with that, where webhooks.crt and webhooks.key are')
+    .option('--webhook-port <port>', 'with a management API, where to serve webhooks', positiveNumber, 9443)
     .option('--leader-identity <name>', 'a fixed name in the Lease; two running replicas must never share it')
     .option(
       '--taint-after <seconds>',

@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import { pino } from 'pino';
 import { readConfigFile } from '../kube/config.ts';
 import { loadConfig } from '../kube/kubeconfig.ts';
@@ -15,6 +16,8 @@ interface RunOptions extends GlobalOptions {
   logLevel: string;
   installation?: string;
   webhookPort: number;
+  managementKubeconfig?: string;
+  webhookCertDir?: string;
 }
 
 export async function run(options: RunOptions): Promise<void> {
@@ -31,7 +34,19 @@ export async function run(options: RunOptions): Promise<void> {
     leaderIdentity: options.leaderIdentity,
     taintAfterSeconds: options.taintAfter,
   };
-  const { installation: revision, webhookPort } = options;
+  const { installation: revision, webhookPort, managementKubeconfig: path, webhookCertDir: folder } = options;
+  if (path !== undefined) {
+    if (!folder) throw new Error('--management-kubeconfig needs --webhook-cert-dir');
+    const [certificate = '', key = ''] = ['crt', 'key'].map((type) =>
+      readConfigFile(join(folder, `webhooks.${type}`), "the webhooks' certificate"),
+    );
+    const management = loadConfig({ path, context: options.managementContext });
+    const { runLocalHub } = await import('../roles/local-hub.ts');
+    return runLocalHub(
+      { ...hub, management, webhookPort, webhookCertificate: { certificate, key } },
+      shutdownSignal(),
+    );
+  }
   if (revision === undefined) return runHub(hub, shutdownSignal());
   const { runInstalledHub } = await import('../roles/installed-hub.ts');
   return runInstalledHub({ ...hub, revision, webhookPort }, shutdownSignal());

@@ -52,6 +52,29 @@ export async function init(client: Client, options: InitOptions): Promise<InitRe
   return { settings, fleet: await fleetAdministrator(client, settings), providers: providers.installs };
 }
 
+/** Beside a hub that runs outside the cluster, `init` has nothing to do but this. */
+export async function addProviders(
+  client: Client,
+  host: Host,
+  options: InitOptions,
+): Promise<ProviderInstall['installs']> {
+  const { config, choices, externalFleet, targetNamespace, progress, signal } = options;
+  if (externalFleet || Object.values(choices).some((choice) => choice !== undefined)) {
+    throw new Error(
+      `The hub of ${client.name} is a sandbox's, and has no settings; init can only add providers there`,
+    );
+  }
+  const providers = await prepareInstall(
+    client,
+    config,
+    host,
+    { ...options.providers, targetNamespace },
+    options,
+  );
+  await applyInstall(client, providers, { progress, signal, waitMs: options.providerTimeoutMs });
+  return providers.installs;
+}
+
 /** What `init` would apply to an empty cluster. It is the same each time, and holds no Secret. */
 export async function renderInit(options: InitOptions): Promise<KubeObject[]> {
   const { config, targetNamespace, progress } = options;

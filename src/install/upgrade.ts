@@ -7,6 +7,7 @@ import { findInstalled, refuseDowngrade, type Installed } from './hub/installed.
 import { DEFAULT_NAMESPACE } from './hub/names.ts';
 import type { Settings } from './hub/settings.ts';
 import { hostOf } from './init.ts';
+import { findLocalHub } from './local-hub.ts';
 import { planCertManager } from './providers/cert-manager.ts';
 import type { ProviderConfig } from './providers/config.ts';
 import { refreshBuiltIns } from './providers/inventory.ts';
@@ -40,7 +41,7 @@ export async function planUpgrade(
   progress: Progress,
 ): Promise<Outlook> {
   const installed = await findInstalled(client);
-  const plans = await planUpgrades(client, config, hostFor(installed), progress);
+  const plans = await planUpgrades(client, config, await hostFor(client, installed), progress);
   if (!installed?.version) return { plans };
   const { namespace, image } = installed.settings;
   const next = semver.lt(installed.version, PACKAGE.version) ? `v${PACKAGE.version}` : undefined;
@@ -57,7 +58,7 @@ export async function upgrade(client: Client, options: UpgradeOptions): Promise<
     );
   }
   const installed = await findInstalled(client);
-  const host = hostFor(installed);
+  const host = await hostFor(client, installed);
   const prepared = isForProviders
     ? await prepareUpgrade(client, config, host, { ...providers, contract }, options)
     : undefined;
@@ -82,8 +83,9 @@ export async function upgrade(client: Client, options: UpgradeOptions): Promise<
   return [...upgraded, ...prepared.upgrades.map(({ label, from, to }) => ({ label, from, to }))];
 }
 
-function hostFor(installed: Installed | undefined): Host {
-  return hostOf({ version: PACKAGE.version, namespace: installed?.settings.namespace ?? DEFAULT_NAMESPACE });
+async function hostFor(client: Client, installed: Installed | undefined): Promise<Host> {
+  const namespace = installed?.settings.namespace ?? DEFAULT_NAMESPACE;
+  return (await findLocalHub(client)) ?? hostOf({ version: PACKAGE.version, namespace });
 }
 
 function nextSettings(

@@ -12,6 +12,15 @@ import { ConfigError, messageOf } from './errors.ts';
 import { isRecord, valueAt } from './json.ts';
 import { parseDocuments } from './yaml.ts';
 
+const OUTSIDE_FIELDS = [
+  'certificate-authority',
+  'client-certificate',
+  'client-key',
+  'tokenFile',
+  'exec',
+  'auth-provider',
+];
+
 /** Where to look for a kubeconfig. */
 export interface KubeconfigOptions {
   /** One file, which must exist. Without it: the files in `KUBECONFIG`, or `~/.kube/config`. */
@@ -46,9 +55,17 @@ export function loadKubeconfig({ path, env = process.env }: KubeconfigOptions = 
   );
 }
 
-/** A kubeconfig that is not in a file, such as one in a Secret. */
-export function parseKubeconfig(text: string, source: string): Kubeconfig {
-  return merge([readKubeconfig(source, text)], source);
+/** A kubeconfig that is not in a file. One that must be `selfContained` may name no file and no program. */
+export function parseKubeconfig(text: string, source: string, { selfContained = false } = {}): Kubeconfig {
+  const files = [readKubeconfig(source, text)];
+  const entries = selfContained
+    ? [...entriesOf(files, 'cluster').values(), ...entriesOf(files, 'user').values()]
+    : [];
+  const outside = OUTSIDE_FIELDS.find((field) => entries.some(({ fields }) => fields[field]));
+  if (outside) {
+    throw new ConfigError(`The kubeconfig in ${source} has ${outside}; it must hold its credentials itself`);
+  }
+  return merge(files, source);
 }
 
 function merge(files: Section[], source: string): Kubeconfig {

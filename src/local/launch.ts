@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { createFleetId } from '../delivery/fleet-id.ts';
 import { FLEET_API_SERVER_ARGUMENTS, FLEET_CONTROLLER_MANAGER_ARGUMENTS } from '../install/fleet-api.ts';
 import { installObjects } from '../install/install-objects.ts';
+import { installLocalHub } from '../install/local-hub.ts';
 import { Client } from '../kube/client.ts';
 import type { ClusterConfig } from '../kube/config.ts';
 import { writePrivateFile } from '../kube/files.ts';
@@ -83,6 +84,7 @@ export class Launch {
         plane.port,
       );
       await this.until(name, () => isServing(client), ['etcd', name]);
+      if (name === 'management') await this.#installProviders(client);
       await (name === 'fleet' ? this.#completeFleetApi(plane, client) : this.#completeCluster(plane, client));
     } finally {
       client.close();
@@ -92,13 +94,20 @@ export class Launch {
   async hub(): Promise<void> {
     const { home, record, hub } = this.#options;
     const fleet = this.#layoutOf('fleet');
-    await components.prepareUser(fleet, 'hub', { commonName: hub.user });
+    const management = this.#layoutOf('management');
+    for (const plane of [fleet, management]) {
+      await components.prepareUser(plane, 'hub', { commonName: hub.user });
+    }
+    await components.prepareServer(management, 'webhooks');
     const tokenFile = join(home, 'metrics-token');
     if (!existsSync(tokenFile)) await writePrivateFile(tokenFile, randomBytes(24).toString('hex'));
     const address = `127.0.0.1:${record.ports.hub}`;
     // Only one hub runs here, so after a crash the next may take the Lease over without waiting for it to expire.
     const flags = [
       `--kubeconfig=${join(fleet.folder, 'hub.kubeconfig')}`,
+      `--management-kubeconfig=${join(management.folder, 'hub.kubeconfig')}`,
+      `--webhook-cert-dir=${management.folder}`,
+      `--webhook-port=${record.ports.webhooks}`,
       `--listen=${address}`,
       `--metrics-token-file=${tokenFile}`,
       '--leader-identity=sandbox',
@@ -122,6 +131,13 @@ export class Launch {
     this.#calledOff.abort();
     await Promise.allSettled(this.#started.values());
     return [...this.#started.keys()];
+  }
+
+  /** Before the controller manager starts, for the same reason as on the fleet API. */
+  async #installProviders(client: Client): Promise<void> {
+    const { ca = '' } = await this.prepare('management');
+    const webhookUrl = `https://127.0.0.1:${this.#options.record.ports.webhooks}`;
+    await installLocalHub(client, { webhookUrl, caBundle: Buffer.from(ca).toString('base64') });
   }
 
   async #completeFleetApi(plane: components.PlaneLayout, client: Client): Promise<void> {

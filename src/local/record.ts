@@ -16,7 +16,7 @@ const schema = z.object({
   format: z.literal(FORMAT),
   /** The minor version, such as 3.4, that wrote etcd's data. No other can be trusted to read it. */
   etcdVersion: z.string(),
-  ports: z.object({ hub: port, fleet: port, management: port }),
+  ports: z.object({ hub: port, webhooks: port, fleet: port, management: port }),
   /** `joined` is set once, so that a member that was unjoined stays out. */
   members: z.array(z.object({ name: z.string().regex(/^member\d+$/), port, joined: z.boolean() })),
   /** Present if its clusters are machines, and absent if their nodes are simulated. */
@@ -90,6 +90,7 @@ export async function newRecord(etcdVersion: string): Promise<SandboxRecord> {
   };
   const ports = {
     hub: await next(),
+    webhooks: await next(),
     fleet: await next(),
     management: await next(),
   };

@@ -6,6 +6,7 @@ import { FIELD_MANAGER } from '../delivery/identity.ts';
 import { forEachMember } from '../delivery/member.ts';
 import { startDispatch } from '../dispatch/dispatcher.ts';
 import { Client } from '../kube/client.ts';
+import type { ClusterConfig } from '../kube/config.ts';
 import { startMembership } from '../members/membership.ts';
 import { monitorMember } from '../members/monitor.ts';
 import { keepTokenFresh } from '../members/renewal.ts';
@@ -13,6 +14,8 @@ import { runControllers, withServices, type ManagerOptions } from '../runtime/ma
 import type { Services } from '../runtime/scope.ts';
 
 export interface HubOptions extends Pick<ManagerOptions, 'config' | 'listen' | 'log'> {
+  /** With it, clusters that are created there join the fleet. */
+  management?: ClusterConfig | undefined;
   leaderIdentity?: string | undefined;
   /** How long a member may be silent before it is tainted. By default 30. */
   taintAfterSeconds?: number | undefined;

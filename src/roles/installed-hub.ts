@@ -10,6 +10,7 @@ import { runReplica } from '../runtime/manager.ts';
 import { serveWebhooks } from '../runtime/webhook-server.ts';
 import { hubManifests } from './hub-manifests.ts';
 import { leadFleet, type HubOptions } from './hub.ts';
+import { conversionWebhooks, leadLifecycle } from './lifecycle.ts';
 
 export interface InstalledHubOptions extends HubOptions {
   /** The revision of the installation's settings that this replica was deployed for. */
@@ -32,7 +33,7 @@ export function runInstalledHub(options: InstalledHubOptions, signal: AbortSigna
     const installation = new Installation(management, config.namespace ?? DEFAULT_NAMESPACE, revision);
     keepCertificates(scope, installation);
 
-    const webhooks = hubWebhooks(management.client);
+    const webhooks = { ...hubWebhooks(management.client), ...conversionWebhooks(management) };
     const serveWith = await serveWebhooks(scope, {
       host: listen?.host ?? '127.0.0.1',
       port: webhookPort,
@@ -43,11 +44,17 @@ export function runInstalledHub(options: InstalledHubOptions, signal: AbortSigna
       if (pair) serveWith(pair);
     });
 
+    leadLifecycle(scope, management, {
+      config,
+      namespace: installation.namespace,
+      identity: options.leaderIdentity,
+    });
+
     // Its readiness is left out of this process's: a Service would otherwise have no endpoint for the webhooks.
     const services = { ...scope.services, checks: { ...scope.services.checks, ready: new Set<never>() } };
     linkFleetApi(scope, installation, {
       manifests: hubManifests(),
-      run: (fleet, stop) => leadFleet(services, { ...options, config: fleet }, stop),
+      run: (fleet, stop) => leadFleet(services, { ...options, config: fleet, management: config }, stop),
     });
   });
 }

@@ -15,8 +15,12 @@ export interface KindDefinition<Spec extends z.ZodType, Status extends z.ZodType
   /** By default `Namespaced`. */
   scope?: 'Namespaced' | 'Cluster';
   shortNames?: string[];
+  /** Groups that `kubectl get` takes, such as `all`. */
+  categories?: string[];
   description?: string;
   spec: Spec;
+  /** With this, the kind has the scale subresource. */
+  scale?: { specReplicasPath: string; statusReplicasPath: string; labelSelectorPath?: string | undefined };
   /** With a schema here, the kind has the status subresource. */
   status?: Status;
   /** What `kubectl get` shows between the name and the age. */
@@ -53,6 +57,8 @@ function crdOf(definition: KindDefinition<z.ZodType, z.ZodType>): CustomResource
     plural,
     scope = 'Namespaced',
     shortNames,
+    categories,
+    scale,
     description,
     spec,
     status,
@@ -76,14 +82,14 @@ function crdOf(definition: KindDefinition<z.ZodType, z.ZodType>): CustomResource
     spec: {
       group,
       scope,
-      names: { kind, plural, shortNames },
+      names: { kind, plural, shortNames, categories },
       versions: [
         {
           name: version,
           served: true,
           storage: true,
           schema: { openAPIV3Schema },
-          subresources: status && { status: {} },
+          subresources: status && { status: {}, scale },
           additionalPrinterColumns: columns && [...columns, age],
         },
       ],

@@ -71,7 +71,8 @@ export function runControllers(services: Services, options: TermOptions, start: 
     : runTerm(services, options, lead, undefined);
 }
 
-async function runElected(
+/** As `runControllers`, for a second Lease of the process, which its metrics do not report. */
+export async function runElected(
   services: Services,
   options: TermOptions,
   lease: LeaderElectionOptions,
@@ -84,7 +85,7 @@ async function runElected(
   const election = new Election(client, { ...lease, identity }, clock, log);
   try {
     while (await election.win(options.signal)) {
-      log.info({ identity }, 'Leading');
+      log.info({ identity, lease: lease.name }, 'Leading');
       await runTerm(services, options, start, election);
     }
   } finally {

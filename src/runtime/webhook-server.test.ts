@@ -40,7 +40,7 @@ test('webhooks are served once there is a certificate, which can be replaced, an
   await expect(second.post(review('good'), '/constructor')).rejects.toMatchObject({ code: 404 });
   await expect(second.post(review('throws'))).rejects.toThrow('see its log');
   expect(logs.map(({ msg }) => msg)).toEqual(['a secret detail']);
-  await expect(second.post(review('x'.repeat(8 * 1024 * 1024)))).rejects.toMatchObject({ code: 413 });
+  await expect(second.post(review('x'.repeat(64 * 1024 * 1024)))).rejects.toMatchObject({ code: 413 });
   expect((await second.post(review('bad'))).response).toMatchObject({
     allowed: false,
     status: { message: 'It is bad' },

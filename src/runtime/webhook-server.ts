@@ -13,17 +13,19 @@ export interface WebhookServerOptions {
   port: number;
   /** By path. */
   webhooks: Record<string, Webhook>;
+  /** How long it goes on serving after the scope starts to stop. */
+  lingerMs?: number;
 }
 
-// A review holds an object and its predecessor, and an API server takes none above 3 MiB.
-const BODY_LIMIT_BYTES = 8 * 1024 * 1024;
+// An API server takes no object above 3 MiB, but may send a whole list to be converted.
+const BODY_LIMIT_BYTES = 64 * 1024 * 1024;
 // A Service goes on sending calls to a pod for a moment after that was told to stop.
 const LINGER_MS = 3000;
 
 /** Serves webhooks until the scope stops. It is not ready before it is given a certificate, which may be replaced. */
 export async function serveWebhooks(
   scope: Scope,
-  { host, port, webhooks }: WebhookServerOptions,
+  { host, port, webhooks, lingerMs = LINGER_MS }: WebhookServerOptions,
 ): Promise<(certificate: KeyPair) => void> {
   const { clock, log } = scope.services;
   const server = createServer({ requestTimeout: 30_000 }, (request, response) => {
@@ -44,7 +46,7 @@ export async function serveWebhooks(
   scope.defer(() => server.close().closeAllConnections());
   scope.spawn(async (signal) => {
     await new Promise<void>((resolve) => onAbort(signal, resolve));
-    await pause(clock, LINGER_MS);
+    await pause(clock, lingerMs);
   });
 
   let current: KeyPair | undefined;
@@ -62,7 +64,7 @@ async function answer(webhook: Webhook | undefined, request: IncomingMessage): P
   let size = 0;
   for await (const chunk of request.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>) {
     size += chunk.length;
-    if (size > BODY_LIMIT_BYTES) return failure(413, 'A review may have at most 8 MiB');
+    if (size > BODY_LIMIT_BYTES) return failure(413, 'A review may have at most 64 MiB');
     chunks.push(chunk);
   }
   const result = await webhook(jsonIn(Buffer.concat(chunks)));

@@ -67,6 +67,15 @@ export async function prepareUser(
   return config;
 }
 
+/** Issues `<file>.crt` and `<file>.key` for another server on loopback, unless they exist. */
+export async function prepareServer({ folder }: PlaneLayout, file: string): Promise<void> {
+  await issue(folder, file, await readPair(folder, 'ca'), {
+    commonName: file,
+    hosts: LOOPBACK,
+    usages: ['server'],
+  });
+}
+
 export function etcdArguments(folder: string): string[] {
   return [
     `--data-dir=${join(folder, 'data')}`,

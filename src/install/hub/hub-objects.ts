@@ -3,6 +3,8 @@ import { LABELS } from '../../api/keys.ts';
 import { HUB_PROVIDER, PROVIDER_LABELS } from '../../api/provider/provider.ts';
 import { Deployment, Namespace, ServiceAccount } from '../../kube/kinds.ts';
 import { typeMeta, type KubeObject, type UntypedObject } from '../../kube/object.ts';
+import { hubSubject } from '../providers/built-in-objects.ts';
+import type { Host } from '../providers/request.ts';
 import { HUB, kept, metadataFor, PORTS } from './names.ts';
 import { deployment, disruptionBudget, httpProbe, service } from './pods.ts';
 import { revisionOf, settingsObject, type Settings } from './settings.ts';
@@ -18,6 +20,7 @@ const NAMESPACE_RULES: PolicyRule[] = [
   },
   // Their addresses go into certificates.
   { apiGroups: [''], resources: ['services'], verbs: ['list', 'watch'] },
+  { apiGroups: ['coordination.k8s.io'], resources: ['leases'], verbs: ['get', 'create', 'update'] },
 ];
 
 const CLUSTER_RULES: PolicyRule[] = [
@@ -27,7 +30,13 @@ const CLUSTER_RULES: PolicyRule[] = [
     resourceNames: [HUB],
     verbs: ['list', 'watch', 'patch'],
   },
-  { apiGroups: ['clusterctl.cluster.x-k8s.io'], resources: ['providers'], verbs: ['list'] },
+  { apiGroups: ['clusterctl.cluster.x-k8s.io'], resources: ['providers'], verbs: ['list', 'watch'] },
+  // Their labels say at which version to read a provider's kinds.
+  {
+    apiGroups: ['apiextensions.k8s.io'],
+    resources: ['customresourcedefinitions'],
+    verbs: ['get', 'list', 'watch'],
+  },
 ];
 
 /** What the hub's pods need to exist before they start. */
@@ -40,12 +49,16 @@ export function hubSurroundings(settings: Settings): KubeObject[] {
     }),
     kept(settingsObject(settings)),
     { ...typeMeta(ServiceAccount), metadata: metadataFor(HUB, namespace) },
-    ...grant('Role', namespace, NAMESPACE_RULES),
-    ...grant('ClusterRole', namespace, CLUSTER_RULES),
+    ...hubGrants(settings),
     service(HUB, settings, { ports: [{ name: 'webhooks', port: 443, targetPort: 'webhooks' }] }),
     disruptionBudget(HUB, settings),
     webhookConfiguration(namespace),
   ];
+}
+
+/** What the hub may do whichever providers there are. */
+export function hubGrants(host: Pick<Host, 'namespace' | 'local'>): KubeObject[] {
+  return [...grant('Role', host, NAMESPACE_RULES), ...grant('ClusterRole', host, CLUSTER_RULES)];
 }
 
 export function hubDeployment(settings: Settings): Deployment {
@@ -73,12 +86,16 @@ export function hubDeployment(settings: Settings): Deployment {
   return { ...hub, metadata: { ...hub.metadata, labels } };
 }
 
-function grant(kind: 'ClusterRole' | 'Role', namespace: string, rules: PolicyRule[]): UntypedObject[] {
+function grant(
+  kind: 'ClusterRole' | 'Role',
+  host: Pick<Host, 'namespace' | 'local'>,
+  rules: PolicyRule[],
+): UntypedObject[] {
   const header = {
     apiVersion: `${RBAC}/v1`,
-    metadata: metadataFor(HUB, kind === 'Role' ? namespace : undefined),
+    metadata: metadataFor(HUB, kind === 'Role' ? host.namespace : undefined),
   };
-  const subjects = [{ kind: 'ServiceAccount', namespace, name: HUB }];
+  const subjects = [hubSubject(host)];
   return [
     { ...header, kind, rules },
     { ...header, kind: `${kind}Binding`, roleRef: { apiGroup: RBAC, kind, name: HUB }, subjects },

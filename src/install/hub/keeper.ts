@@ -1,16 +1,15 @@
 import { isConflict } from '../../kube/errors.ts';
-import { valueAt } from '../../kube/json.ts';
 import { Secret } from '../../kube/kinds.ts';
 import { keyOf, typeMeta } from '../../kube/object.ts';
 import { toSecretData } from '../../kube/secrets.ts';
 import type { Scope } from '../../runtime/scope.ts';
+import { injectBundles } from './bundles.ts';
 import { isDue, isIssuedFor, issueLeaf, leavesOf } from './certificates.ts';
 import { asFounded } from './etcd-addresses.ts';
 import type { Installation } from './installation.ts';
-import { authorityIn, createKeys, extendedAuthorities } from './keys.ts';
-import { CONFIG_MAPS, HUB, metadataFor, SECRETS } from './names.ts';
+import { createKeys, extendedAuthorities } from './keys.ts';
+import { CONFIG_MAPS, metadataFor, SECRETS } from './names.ts';
 import { readState, recordState } from './state.ts';
-import { WebhookConfiguration } from './webhooks.ts';
 
 const CHECK_EVERY_MS = 3_600_000;
 
@@ -22,9 +21,8 @@ export function keepCertificates(scope: Scope, installation: Installation): void
   const { management, namespace } = installation;
   const { client } = management;
   const { clock } = scope.services;
-  const configurations = management.informer(WebhookConfiguration, { fields: `metadata.name=${HUB}` });
 
-  const again = installation.follow(scope, 'certificates', async ({ requeueAfter, log }) => {
+  installation.follow(scope, 'certificates', async ({ requeueAfter, log }) => {
     requeueAfter(CHECK_EVERY_MS);
     const state = installation.configMap(CONFIG_MAPS.state)?.data ?? {};
     // Members that were added later would found a second etcd. With no certificate, nothing talks to them.
@@ -34,7 +32,6 @@ export function keepCertificates(scope: Scope, installation: Installation): void
     }
     const keys = await extend(installation.secret(SECRETS.keys) ?? (await firstKeys()));
     if (!state.keys) await recordState(client, namespace, { keys: 'made' });
-    await injectBundle(authorityIn(keys, 'webhooks').certificate);
     for (const leaf of leavesOf(settings, installation.services())) {
       const stored = installation.secret(leaf.secret);
       // Two releases may want different certificates, and would replace each other's without end.
@@ -51,7 +48,7 @@ export function keepCertificates(scope: Scope, installation: Installation): void
       }
     }
   });
-  configurations.subscribe(scope, again);
+  injectBundles(scope, installation);
 
   async function firstKeys(): Promise<Secret> {
     const metadata = metadataFor(SECRETS.keys, namespace);
@@ -79,18 +76,5 @@ export function keepCertificates(scope: Scope, installation: Installation): void
       metadata: { resourceVersion: keys.metadata.resourceVersion },
       data,
     });
-  }
-
-  async function injectBundle(certificate: string): Promise<void> {
-    const caBundle = Buffer.from(certificate).toString('base64');
-    const { metadata, webhooks = [] } = configurations.get(HUB) ?? {};
-    if (!metadata || webhooks.every((webhook) => valueAt(webhook, 'clientConfig', 'caBundle') === caBundle)) {
-      return;
-    }
-    const change = {
-      metadata: { resourceVersion: metadata.resourceVersion },
-      webhooks: webhooks.map(({ name }) => ({ name, clientConfig: { caBundle } })),
-    };
-    await client.patch(WebhookConfiguration, metadata, change, { type: 'strategic' });
   }
 }

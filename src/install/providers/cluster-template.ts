@@ -27,7 +27,7 @@ export interface ClusterTemplateRequest {
 interface Template {
   file: TextFile;
   /** Where its ClusterClasses are, if it is from a provider. */
-  release?: { repository: Repository; version: string };
+  release?: { repository: Pick<Repository, 'read'>; version: string };
 }
 
 /** The objects of a cluster, after those of any ClusterClass that it needs and the management cluster lacks. */

@@ -1,9 +1,12 @@
 import { Provider } from '../../api/provider/provider.ts';
 import type { Client } from '../../kube/client.ts';
+import { hashJson } from '../../kube/json.ts';
 import type { CustomResourceDefinition } from '../../kube/kinds.ts';
 import type { KubeObject } from '../../kube/object.ts';
+import type { CallOptions } from '../../kube/requester.ts';
 import { untilServed } from '../../runtime/crd.ts';
 import { applyObjects, hidingValues, sparingHub } from './apply-components.ts';
+import { builtInObjects, enrolmentObjects } from './built-in-objects.ts';
 import { displacedBuiltIns } from './built-ins.ts';
 import { applyCertManager, prepareCertManager, type CertManagerStep } from './cert-manager.ts';
 import { checkDefinitionNames, renderComponents, usesCertManager } from './components.ts';
@@ -33,6 +36,8 @@ export interface ProviderInstall {
   /** For `applyInstall`. It holds the values of variables, so it is not for printing. */
   steps: {
     certManager: CertManagerStep | undefined;
+    /** The built-ins' CRDs, and the hub's permissions. */
+    hubObjects: KubeObject[];
     releases: Components[];
     entries: Installed[];
     /** Also those that were asked for and are there already: the last run may have given up on them. */
@@ -83,17 +88,29 @@ export async function prepareInstall(
     if (rival) progress.progress(`The built-in ${label} stays off: ${rival} serves its kinds`);
     return builtIn && !rival;
   });
+  const own = builtIns.map((provider) => ({ ...provider, objects: builtInObjects(provider.label, host) }));
   const added = inInstallOrder<Installed>([
-    ...builtIns.map(({ name, type, label }) => ({ name, type, label, ...host, builtIn: true })),
+    ...own.map(({ name, type, label, objects }) => ({
+      name,
+      type,
+      label,
+      ...host,
+      builtIn: true,
+      revision: hashJson(objects),
+    })),
     ...releases.map(({ objects: _objects, values: _values, ...release }) => ({ ...release, builtIn: false })),
   ]);
   // The core's entry ends the first run. Until it is there, running again brings the same defaults.
   const entries = added.toSorted((left, right) => coreFirst(right, left));
   const components = releases.flatMap(({ objects }) => objects);
+  const hubObjects = [
+    ...own.flatMap(({ objects }) => objects),
+    ...(hasCore || added.some(isCore) ? await lackingOf(client, enrolmentObjects(host), call) : []),
+  ];
   const needsCertManager = components.some(usesCertManager);
   const present = inventory.filter(({ label }) => wanted.some((provider) => provider.label === label));
   return {
-    objects: added.length > 0 ? [Provider.crd(), ...components, ...entries.map(entryFor)] : [],
+    objects: added.length > 0 ? [Provider.crd(), ...hubObjects, ...components, ...entries.map(entryFor)] : [],
     needsCertManager,
     installs: added.map(({ label, version, namespace, builtIn }) => ({ label, version, namespace, builtIn })),
     steps: {
@@ -101,6 +118,7 @@ export async function prepareInstall(
         client && needsCertManager
           ? await prepareCertManager(client, config, 'install', progress)
           : undefined,
+      hubObjects,
       releases,
       entries,
       awaited: [...present, ...added].filter(({ builtIn }) => !builtIn),
@@ -111,12 +129,13 @@ export async function prepareInstall(
 /** Carries out an installation. If it is cut short, preparing and applying it again completes it. */
 export async function applyInstall(
   client: Client,
-  { steps: { certManager, releases, entries, awaited } }: ProviderInstall,
+  { steps: { certManager, hubObjects, releases, entries, awaited } }: ProviderInstall,
   options: ApplyOptions,
 ): Promise<void> {
   const { progress, signal } = options;
   await hidingValues(new Map(releases.flatMap(({ values }) => [...values])), async () => {
     if (entries.length > 0) await ensureInventory(client, options);
+    await applyObjects(client, hubObjects, { signal });
     if (certManager) await applyCertManager(client, certManager, options);
     for (const { label, version, namespace, objects } of releases) {
       progress(`Installing ${label} ${version} in ${namespace}`);
@@ -154,6 +173,15 @@ async function fetchReleases(
     checkCoreServes(release, await withContracts(inventory, config, progress));
   }
   return fetched;
+}
+
+async function lackingOf(
+  client: Client | undefined,
+  objects: KubeObject[],
+  call: CallOptions,
+): Promise<KubeObject[]> {
+  const live = await Promise.all(objects.map(async (object) => client && findLive(client, object, call)));
+  return objects.filter((_object, index) => !live[index]);
 }
 
 /** A CRD that clusterctl installed is left as it is. */

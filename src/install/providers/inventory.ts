@@ -1,13 +1,16 @@
+import { ANNOTATIONS } from '../../api/keys.ts';
+import { ANNOTATIONS as LIFECYCLE_ANNOTATIONS } from '../../api/lifecycle/keys.ts';
 import { Provider, PROVIDER_ANNOTATIONS, PROVIDER_LABELS } from '../../api/provider/provider.ts';
 import type { Client } from '../../kube/client.ts';
 import { unlessNotFound } from '../../kube/errors.ts';
-import { compareText } from '../../kube/json.ts';
+import { compareText, hashJson, sameJson } from '../../kube/json.ts';
 import { describeObject, typeMeta } from '../../kube/object.ts';
+import { applyObjects } from './apply-components.ts';
+import { builtInObjects, ENROLMENT, revoke } from './built-in-objects.ts';
 import { labelsOf } from './components.ts';
 import { identify, inInstallOrder, nameProblem, PROVIDER_TYPES, type ProviderId } from './identity.ts';
 import type { Host } from './request.ts';
 import { isVersion } from './versions.ts';
-import { writeObject } from './write-object.ts';
 
 /** What an inventory entry says. */
 export interface Installed extends ProviderId {
@@ -16,6 +19,10 @@ export interface Installed extends ProviderId {
   builtIn: boolean;
   /** Unknown for a built-in, which honours them all, and for an entry that clusterctl wrote. */
   contract?: string | undefined;
+  /** Of a built-in: a hash of the objects that were applied for it. */
+  revision?: string | undefined;
+  /** Of a built-in: the template that stands for its default one on this hub. */
+  defaultFlavor?: string | undefined;
 }
 
 /** The inventory, which is empty on a cluster that lacks its CRD. */
@@ -25,16 +32,25 @@ export async function listProviders(client: Client): Promise<Provider[]> {
   return items.toSorted((left, right) => compareText(left.metadata.name, right.metadata.name));
 }
 
+/** The entry goes last, so that a run that is cut short can be repeated. */
+export async function removeBuiltIn(client: Client, { label, namespace }: Installed): Promise<void> {
+  await revoke(client, label);
+  await client.delete(Provider, { namespace, name: label });
+}
+
 export async function removeBuiltIns(client: Client): Promise<void> {
+  await revoke(client, ENROLMENT);
   for (const entry of (await listProviders(client)).filter(isBuiltIn)) {
-    await client.delete(Provider, entry.metadata);
+    await removeBuiltIn(client, readEntry(entry));
   }
 }
 
-/** Brings the built-ins' entries to the host's version, and writes none that has it. */
-export async function refreshBuiltIns(client: Client, { version }: Host): Promise<void> {
-  for (const entry of (await listProviders(client)).filter(isBuiltIn)) {
-    if (entry.version !== version) await writeObject(client, entryFor({ ...readEntry(entry), version }), {});
+/** Brings the built-ins' objects and entries to the host's release, and writes none that is there. */
+export async function refreshBuiltIns(client: Client, host: Host): Promise<void> {
+  for (const entry of (await listProviders(client)).filter(isBuiltIn).map(readEntry)) {
+    const objects = builtInObjects(entry.label, host);
+    const wanted = { ...entry, version: host.version, revision: hashJson(objects) };
+    if (!sameJson(entry, wanted)) await applyObjects(client, [...objects, entryFor(wanted)], {});
   }
 }
 
@@ -43,14 +59,26 @@ export async function readInventory(client: Client): Promise<Installed[]> {
   return inInstallOrder((await listProviders(client)).map(readEntry));
 }
 
-export function entryFor({ name, type, label, version, namespace, builtIn, contract }: Installed): Provider {
+export function entryFor({
+  name,
+  type,
+  label,
+  version,
+  namespace,
+  builtIn,
+  contract,
+  revision,
+}: Installed): Provider {
   const labels = {
     ...labelsOf(label),
     [PROVIDER_LABELS.core]: 'inventory',
     ...(builtIn && { [PROVIDER_LABELS.builtIn]: 'true' }),
   };
-  const annotations = contract && { [PROVIDER_ANNOTATIONS.contract]: `${version}/${contract}` };
-  const metadata = { name: label, namespace, labels, ...(annotations && { annotations }) };
+  const annotations = {
+    ...(contract && { [PROVIDER_ANNOTATIONS.contract]: `${version}/${contract}` }),
+    ...(revision && { [ANNOTATIONS.revision]: revision }),
+  };
+  const metadata = { name: label, namespace, labels, annotations };
   return { ...typeMeta(Provider), metadata, providerName: name, type, version };
 }
 
@@ -74,5 +102,7 @@ function readEntry(entry: Provider): Installed {
     namespace: metadata.namespace ?? '',
     builtIn: isBuiltIn(entry),
     contract: notedFor === version ? contract : undefined,
+    revision: metadata.annotations?.[ANNOTATIONS.revision],
+    defaultFlavor: metadata.annotations?.[LIFECYCLE_ANNOTATIONS.defaultFlavor],
   };
 }

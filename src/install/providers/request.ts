@@ -18,6 +18,8 @@ export interface Host {
   version: string;
   /** The hub's namespace, which holds their inventory entries. */
   namespace: string;
+  /** For a hub that is a process outside the cluster: where its webhooks are, and their CA in base64. */
+  local?: { webhookUrl: string; caBundle: string } | undefined;
 }
 
 export interface Progress {

@@ -1,10 +1,10 @@
-import { Provider, PROVIDER_LABELS } from '../../api/provider/provider.ts';
+import { PROVIDER_LABELS } from '../../api/provider/provider.ts';
 import type { Client } from '../../kube/client.ts';
 import { CustomResourceDefinition } from '../../kube/kinds.ts';
 import type { CallOptions } from '../../kube/requester.ts';
 import { displacedBuiltIns, type Rival } from './built-ins.ts';
 import { isDefinition, type Components } from './components.ts';
-import { readInventory, type Installed } from './inventory.ts';
+import { readInventory, removeBuiltIn, type Installed } from './inventory.ts';
 import type { Progress } from './request.ts';
 
 export function rivalOf({ label, objects }: Components): Rival {
@@ -32,10 +32,11 @@ export async function installedRivals(
 export async function switchOffDisplaced(client: Client, { progress, signal }: Progress): Promise<void> {
   const inventory = await readInventory(client);
   const displaced = displacedBuiltIns(await installedRivals(client, inventory, { signal }));
-  for (const { label, namespace, builtIn } of inventory) {
+  for (const entry of inventory) {
+    const { label, builtIn } = entry;
     if (!builtIn || !displaced.has(label)) continue;
     progress(`Switching off the built-in ${label}: the installed ${displaced.get(label)} serves its kinds`);
-    await client.delete(Provider, { name: label, namespace }, { signal });
+    await removeBuiltIn(client, entry);
   }
 }
 

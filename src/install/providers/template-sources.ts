@@ -1,8 +1,10 @@
+import { PACKAGE } from '../../api/package.ts';
 import type { Client } from '../../kube/client.ts';
 import { messageOf } from '../../kube/errors.ts';
 import { valueAt } from '../../kube/json.ts';
 import { ConfigMap } from '../../kube/kinds.ts';
 import { describeObject } from '../../kube/object.ts';
+import { builtInTemplates } from './built-in-templates.ts';
 import type { ProviderConfig } from './config.ts';
 import { CONTRACTS } from './contracts.ts';
 import { GitHubApi } from './github-api.ts';
@@ -82,7 +84,7 @@ export async function readTemplateInConfigMap(
 export async function templateRelease(
   infrastructure: string | undefined,
   context: TemplateContext,
-): Promise<{ repository: Repository; version: string }> {
+): Promise<{ repository: Pick<Repository, 'read'>; version: string }> {
   const named = infrastructure ? parseProvider('InfrastructureProvider', infrastructure) : undefined;
   const client = named?.version ? undefined : context.cluster();
   const installed = (client ? await readInventory(client) : []).filter(({ type, label }) =>
@@ -90,7 +92,10 @@ export async function templateRelease(
   );
   const provider = named ?? onlyOne(installed);
   if (installed[0]?.builtIn || meansBuiltIn(context.config, provider)) {
-    throw new Error(`The built-in ${provider.label} has no templates yet; pass one with --from`);
+    return {
+      repository: builtInTemplates(provider.label, installed[0]?.defaultFlavor),
+      version: PACKAGE.version,
+    };
   }
   const repository = providerRepository(context.config, provider, context);
   const version = named?.version ?? installed[0]?.version;

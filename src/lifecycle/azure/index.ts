@@ -1,0 +1,3 @@
+import type { Lifecycle } from '../context.ts';
+
+export function startAzure(_lifecycle: Lifecycle): void {}

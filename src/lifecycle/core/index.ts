@@ -1,0 +1,3 @@
+import type { Lifecycle } from '../context.ts';
+
+export function startCore(_lifecycle: Lifecycle): void {}
