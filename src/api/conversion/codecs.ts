@@ -26,7 +26,8 @@ export function each(table: Table): Codec {
   return {
     v1beta1: towards('v1beta1'),
     v1beta2: towards('v1beta2'),
-    schema: (list) => ({ ...list, items: oldSchema(table, list.items ?? {}) }),
+    // The API server refuses a rule on the items of a list that has no limit. This one is upstream's.
+    schema: (list) => ({ maxItems: 100, ...list, items: oldSchema(table, list.items ?? {}) }),
   };
 }
 
@@ -49,6 +50,9 @@ export function byName(only?: string): Codec {
       description,
       maxProperties: maxItems,
       additionalProperties: (only && items.properties?.[only]) || withoutField(items, ['name']),
+      [RULES]: items.properties?.name?.minLength
+        ? [{ rule: "!('' in self)", message: 'a name cannot be empty' }]
+        : undefined,
     }),
   };
 }

@@ -1,6 +1,7 @@
 import type { CustomResourceDefinition } from '../../kube/kinds.ts';
 import { groupOf } from '../../kube/object.ts';
 import { CORE_TABLES } from './core.ts';
+import { KUBEADM_TABLES } from './kubeadm.ts';
 import type { Path } from './paths.ts';
 import type { Shape } from './remainder.ts';
 import type { Schema } from './schema.ts';
@@ -18,7 +19,7 @@ export interface Conversion extends Record<Version, Side> {
 
 // Deriving the schemas takes longer than most commands that import this, so it waits for the first use.
 const CONVERSIONS = new Map(
-  CORE_TABLES.map(([kind, table]) => {
+  [...CORE_TABLES, ...KUBEADM_TABLES].map(([kind, table]) => {
     let conversion: Conversion | undefined;
     return [`${kind.kind}.${groupOf(kind.apiVersion)}`, () => (conversion ??= prepare(kind.crd(), table))];
   }),
