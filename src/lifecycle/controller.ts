@@ -19,6 +19,12 @@ import type { StatusDraft } from '../runtime/status.ts';
 import { condition } from './conditions.ts';
 import type { Lifecycle } from './context.ts';
 
+/** What a deletion waits for, as its condition `Deleting` gives it. */
+export interface Obstacle {
+  reason: string;
+  message: string;
+}
+
 /** A controller of a kind whose objects belong to a Cluster, and whose status has `observedGeneration` and conditions. */
 export interface PartOptions<T extends KubeObject> {
   name: string;
@@ -32,7 +38,7 @@ export interface PartOptions<T extends KubeObject> {
     object: T,
     cluster: Cluster | undefined,
     context: ReconcileContext<T>,
-  ) => Promise<string | undefined>;
+  ) => Promise<string | Obstacle | undefined>;
   /** Called in place of both while it is paused. */
   pause?: (object: T, context: ReconcileContext<T>) => Promise<void>;
 }
@@ -67,7 +73,9 @@ export function startPartController<T extends KubeObject>(
     if (isBeingDeleted(object)) {
       const obstacle = await options.remove?.(object, cluster, context);
       if (obstacle === undefined) return;
-      status.set(condition('Deleting', true, 'Deleting', obstacle));
+      const { reason, message } =
+        typeof obstacle === 'string' ? { reason: 'Deleting', message: obstacle } : obstacle;
+      status.set(condition('Deleting', true, reason, message));
       return requeueAfter(DELETION_RECHECK_MS);
     }
     const wanted = clusterNameOf(object);
@@ -96,8 +104,7 @@ export function startPartController<T extends KubeObject>(
       }
     },
   });
-  // Only so that it waits for these caches.
-  controller.watches(clusters, () => []).watches(workloads.secrets, () => []);
+  controller.waitsFor(clusters).waitsFor(workloads.secrets);
   clusters.subscribe(scope, ({ object, previous, current }) => {
     if (previous && current && !concernsParts(previous, current)) return;
     for (const { metadata } of partsOf(informer, object.metadata)) controller.enqueue(metadata, 'new');

@@ -11,6 +11,7 @@ import {
   type Kind,
   type KubeObject,
 } from '../kube/object.ts';
+import type { Informer } from '../runtime/informer.ts';
 
 // These describe the object that they are on.
 const NEVER_INHERITED = [
@@ -30,6 +31,15 @@ export function ownerName(object: KubeObject, kind: Kind<KubeObject>): string | 
   return object.metadata.ownerReferences?.find((owner) => groupKind(owner) === groupKind(kind))?.name;
 }
 
+/** The cached objects that this one controls. One that names an earlier object of that name is the collector's. */
+export function controlledBy<T extends KubeObject>(informer: Informer<T>, owner: KubeObject): T[] {
+  return owner.metadata.uid ? informer.index(controllerUid)(owner.metadata.uid) : [];
+}
+
+function controllerUid({ metadata }: KubeObject): string[] {
+  return metadata.ownerReferences?.filter(({ controller }) => controller).map(({ uid }) => uid) ?? [];
+}
+
 /** The object with this owner and these labels. Throws if it is to be controlled, and something else controls it. */
 export function adopted<T extends KubeObject>(
   object: T,
@@ -46,7 +56,11 @@ export function adopted<T extends KubeObject>(
     : [...owners, owner];
   return {
     ...object,
-    metadata: { ...object.metadata, ownerReferences, labels: { ...object.metadata.labels, ...labels } },
+    metadata: {
+      ...object.metadata,
+      ownerReferences,
+      labels: orNothing({ ...object.metadata.labels, ...labels }),
+    },
   };
 }
 

@@ -46,6 +46,11 @@ export class Workload {
     return failure ? messageOf(failure.error) : `Connecting to ${this.config.server}`;
   }
 
+  /** When the watch of its Nodes began to fail. Undefined while it works, or has yet to be tried. */
+  get silentSince(): number | undefined {
+    return this.#nodes?.failure?.since;
+  }
+
   nodeWith(providerID: string | undefined): Node | undefined {
     return providerID ? this.nodes?.index(providerIdOf)(providerID)[0] : undefined;
   }

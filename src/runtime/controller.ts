@@ -49,6 +49,8 @@ export interface Controller<T extends KubeObject> {
     informer: Informer<Other>,
     related: (object: Other) => ObjectName[],
   ): Controller<T>;
+  /** Waits for a cache that it reads, and whose changes it has no use for. */
+  waitsFor(cache: { synced: Promise<void> }): Controller<T>;
   /** Reconciles an object for a reason that no watch reports. By default it counts as an edit. */
   enqueue(at: ObjectName, priority?: Priority): void;
 }
@@ -108,6 +110,10 @@ export function startController<T extends KubeObject>(
 
   const controller: Controller<T> = {
     enqueue,
+    waitsFor(cache) {
+      waitFor.push(cache);
+      return controller;
+    },
     watches(other, related) {
       waitFor.push(other);
       other.subscribe(scope, (change) => {
