@@ -280,7 +280,7 @@ describe('a sandbox of machines', () => {
     const script = `
       const answer = await fetch('${described.clusters[1].endpoint}/version');
       fs.writeFileSync('/data/proof', '');
-      child_process.execFileSync('node', ['/app/dist/cli/bin.js', 'sandbox', 'ps']);
+      child_process.execFileSync('node', ['/app/dist/cli/bin.js', 'sandbox', 'ps'], { stdio: 'pipe' });
       console.log(process.getuid(), answer.status);`;
     const container = {
       name: 'probe',
