@@ -55,7 +55,7 @@ export async function removeMachine(
     if (obstacle === undefined) return undefined;
     if (limitSeconds && clock.now() - startedAt >= limitSeconds * 1000) {
       log.warn({ machine: machine.metadata.name }, `Going on after ${limitSeconds} s: ${obstacle}`);
- return undefined;
+      return undefined;
     }
     requeueAfter(RECHECK_MS);
     return obstacle;

@@ -120,9 +120,9 @@ function observeNode(
   if (!workload?.nodes) {
     const patience = SILENCE_LIMIT_MS - (clock.now() - (workload?.silentSince ?? clock.now()));
     if (workload && status.value.nodeRef && patience > 0) {
- requeueAfter(patience);
- return undefined;
-}
+      requeueAfter(patience);
+      return undefined;
+    }
     return unknown('ConnectionDown', workload?.problem ?? "Waiting for the cluster's kubeconfig");
   }
   const node = workload.nodeWith(spec.providerID);
