@@ -110,8 +110,11 @@ function addRunCommand(program: Command): void {
   program
     .command('run')
     .description('Run roles in this process until it is told to stop')
-    .addArgument(new Argument('<role...>').choices(['hub']))
-    .option('--listen <host:port>', 'where to serve /healthz, /readyz and /metrics', '127.0.0.1:8081')
+    .addArgument(new Argument('<role...>').choices(['hub', 'local-provider']))
+    .option(
+      '--listen <host:port>',
+      'where to serve /healthz, /readyz and /metrics (default for the hub: 127.0.0.1:8081)',
+    )
     .option('--metrics-token-file <file>', 'serve metrics only to callers with this bearer token')
     .option(
       '--installation <revision>',
@@ -137,7 +140,7 @@ function addRunCommand(program: Command): void {
         .default('info')
         .env('FLEETKEEL_LOG_LEVEL'),
     )
-    .action(async (_roles, _options, command: Command) =>
-      (await import('./run.ts')).run(command.optsWithGlobals()),
+    .action(async (roles: string[], _options, command: Command) =>
+      (await import('./run.ts')).run(roles, command.optsWithGlobals()),
     );
 }

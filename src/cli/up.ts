@@ -1,6 +1,5 @@
 import { fileURLToPath } from 'node:url';
 import { sandboxHome, sandboxKubeconfig } from '../local/home.ts';
-
 import { switchMachineUnit } from '../local/machines/units.ts';
 import { upMachines } from '../local/machines/up.ts';
 import { hasMachines, MOST_MEMBERS } from '../local/record.ts';
@@ -40,11 +39,11 @@ export async function upCommand(options: UpOptions): Promise<void> {
 
 async function upOnMachines(
   { members, egress = false, init }: UpOptions,
-  { home, progress, signal }: StartOptions,
+  { home, provider, progress, signal }: StartOptions,
   format: 'json' | 'yaml' | undefined,
 ): Promise<void> {
   const install = init ? (await import('../local/machines/install.ts')).installHub : undefined;
-  const running = await upMachines({ home, members, egress, install, progress, signal });
+  const running = await upMachines({ home, members, egress, install, provider, progress, signal });
   const kubeconfig = sandboxKubeconfig(home);
   if (format) return printData({ dir: home, kubeconfig, ...running }, format);
   print(
@@ -63,10 +62,11 @@ export async function startCommand(name: string, options: GlobalOptions): Promis
 }
 
 function startOptions({ dir }: GlobalOptions): StartOptions {
-  const command = [process.execPath, fileURLToPath(new URL('bin.js', import.meta.url)), 'run', 'hub'];
+  const run = [process.execPath, fileURLToPath(new URL('bin.js', import.meta.url)), 'run'];
   return {
     home: sandboxHome(dir),
-    hub: { manifests: hubManifests(), user: HUB_USER, command },
+    hub: { manifests: hubManifests(), user: HUB_USER, command: [...run, 'hub'] },
+    provider: [...run, 'local-provider'],
     progress: say,
     signal: shutdownSignal(),
   };

@@ -3,6 +3,8 @@ import { withLock } from './lock.ts';
 import { stopEverything } from './machines/down.ts';
 import { machinesIn } from './machines/machine.ts';
 import { Processes } from './processes.ts';
+import { isProvided } from './provider/names.ts';
+import { stopProvider } from './provider/process.ts';
 import { checkUnit, readRecord, removeFolder } from './record.ts';
 
 /** Stops a sandbox, and removes it if asked. It needs no record, so a damaged sandbox can be removed too. */
@@ -12,6 +14,7 @@ export async function down(
 ): Promise<{ found: boolean; left: string[] }> {
   if (!hasSandbox(home)) return { found: false, left: [] };
   return withLock(home, async () => {
+    await stopProvider(home);
     if (machinesIn(home).length > 0) await stopEverything(home, { gently: !remove });
     const processes = new Processes(home);
     await stopInOrder(
@@ -30,7 +33,7 @@ export async function stopUnit(home: string, unit: string): Promise<void> {
     const names = processes.list().map(({ name }) => name);
     await stopInOrder(
       processes,
-      names.filter((name) => name === unit || name.startsWith(`${unit}-`)),
+      names.filter((name) => !isProvided(name) && (name === unit || name.startsWith(`${unit}-`))),
     );
   });
 }
@@ -43,6 +46,7 @@ export async function stopInOrder(processes: Processes, names: string[]): Promis
 }
 
 function stageOf(name: string): number {
-  if (name === 'etcd') return 2;
+  if (/(^|@)etcd$/.test(name)) return 2;
+  if (isProvided(name)) return name.endsWith('@api') ? 1 : 0;
   return name === 'hub' || name.includes('-') ? 0 : 1;
 }

@@ -55,6 +55,13 @@ export class Processes {
     return current.startedAt === recorded.startedAt && !hasEnded ? recorded.pid : undefined;
   }
 
+  /** Differs for each start of a process, also across reboots. Undefined unless it is running. */
+  runOf(name: string): string | undefined {
+    const [bootId, stat = ''] = readIfThere(this.#pidFile(name))?.split('\n') ?? [];
+    const pid = this.pidOf(name);
+    return pid === undefined ? undefined : `${bootId}/${pid}/${parseStat(stat).startedAt}`;
+  }
+
   watch(name: string): Watched {
     return {
       name,
@@ -69,7 +76,7 @@ export class Processes {
     for (const folder of ['logs', 'run']) {
       mkdirSync(join(this.#home, folder), { recursive: true, mode: 0o700 });
     }
-    if (existsSync(logFile)) renameSync(logFile, logFile.replace(/\.log$/, '.previous.log'));
+    if (existsSync(logFile)) renameSync(logFile, previousLog(logFile));
     const log = openSync(logFile, 'a', 0o600);
     // etcd refuses to start if a variable repeats one of its flags.
     const env = Object.fromEntries(
@@ -107,9 +114,22 @@ export class Processes {
     rmSync(this.#pidFile(name), { force: true });
   }
 
+  /** For a process whose data is being deleted: kills it at once, and removes its logs. */
+  async remove(name: string): Promise<void> {
+    const pid = this.pidOf(name);
+    if (pid !== undefined) send(pid, 'SIGKILL');
+    await this.stop(name);
+    const { logFile } = this.watch(name);
+    for (const file of [logFile, previousLog(logFile)]) rmSync(file, { force: true });
+  }
+
   #pidFile(name: string): string {
     return join(this.#home, 'run', `${name}.pid`);
   }
+}
+
+function previousLog(logFile: string): string {
+  return logFile.replace(/\.log$/, '.previous.log');
 }
 
 /** Whether the child has taken the listener, which it says with any message. */

@@ -32,6 +32,7 @@ const OWN_ENTRIES = [
   'etcd',
   'machines',
   'image-archives',
+  'provided',
   'logs',
   'run',
   'kubeconfig',

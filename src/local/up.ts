@@ -8,6 +8,7 @@ import { updateKubeconfig } from './kubeconfig.ts';
 import { Launch, SERVER_BINARIES, type HubRecipe, type ServerBinaries } from './launch.ts';
 import { withLock } from './lock.ts';
 import { Processes } from './processes.ts';
+import { startProvider } from './provider/process.ts';
 import {
   checkUnit,
   claimFolder,
@@ -21,6 +22,8 @@ import {
 export interface StartOptions {
   home: string;
   hub: HubRecipe;
+  /** The command that runs the local provider. */
+  provider: string[];
   progress: (message: string) => void;
   signal: AbortSignal;
 }
@@ -46,6 +49,7 @@ export async function up(options: StartOptions & { members: number | undefined }
     const members = record.members.map(({ name }) => name);
     progress(`${resumes ? 'Resuming' : 'Creating'} the sandbox in ${home}`);
     await launching(options, record, binaries, (launch) => startAll(launch, record, options));
+    await startProvider(home, options.provider);
     return members;
   });
 }

@@ -48,8 +48,10 @@ export function cacheFolder(version: string, env: NodeJS.ProcessEnv = process.en
   return resolve(root, 'fleetkeel', `${version}-${process.arch}`);
 }
 
-function assetFolders(env: NodeJS.ProcessEnv): string[] {
-  return ['FLEETKEEL_ASSETS', 'KUBEBUILDER_ASSETS'].flatMap((variable) => {
+export const ASSET_VARIABLES = ['FLEETKEEL_ASSETS', 'KUBEBUILDER_ASSETS'];
+
+export function assetFolders(env: NodeJS.ProcessEnv): string[] {
+  return ASSET_VARIABLES.flatMap((variable) => {
     const folder = env[variable];
     if (folder && !existsSync(folder)) {
       throw new Error(`${variable} names ${folder}, which does not exist; correct or unset it`);

@@ -4,6 +4,7 @@ import type { Client } from '../kube/client.ts';
 import { poll } from '../kube/clock.ts';
 import { messageOf } from '../kube/errors.ts';
 import { Namespace, Node, ServiceAccount } from '../kube/kinds.ts';
+import { SIMULATED } from './simulated-node.ts';
 
 /** A process that something is waiting for. */
 export interface Watched {
@@ -52,7 +53,7 @@ export async function acceptsPods(client: Client): Promise<boolean> {
 
 export async function hasSchedulableNodes(client: Client, count: number): Promise<boolean> {
   const { items } = await client.list(Node, {
-    labels: { matchLabels: { 'fleetkeel.io/simulated': 'true' } },
+    labels: { matchLabels: SIMULATED },
   });
   return items.filter((node) => !isStarting(node)).length >= count;
 }
@@ -66,7 +67,7 @@ function seeLogs(processes: readonly Watched[]): string {
   return logs.length > 0 ? ` (see ${logs.join(', ')})` : '';
 }
 
-async function lastLine(file: string): Promise<string> {
+export async function lastLine(file: string): Promise<string> {
   const lines = stripVTControlCharacters(await readFile(file, 'utf8'))
     .trim()
     .split('\n');

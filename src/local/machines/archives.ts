@@ -108,7 +108,7 @@ function progressFile(machine: Machine): string {
 }
 
 /** Only containerd unpacks an archive, inside the machine, from where no file of the host's can be changed. */
-async function importArchive(
+export async function importArchive(
   machine: Machine,
   file: string,
   label: string,

@@ -30,10 +30,14 @@ conf_dir = "/etc/cni/net.d"
 `;
 }
 
-/** These win over whatever kubeadm is told, because the kubelet cannot run on a machine without them. */
-const KUBELET_SETTINGS = {
+export const KUBELET_CONFIG_TYPE = {
   apiVersion: 'kubelet.config.k8s.io/v1beta1',
   kind: 'KubeletConfiguration',
+};
+
+/** These win over whatever kubeadm is told, because the kubelet cannot run on a machine without them. */
+const KUBELET_SETTINGS = {
+  ...KUBELET_CONFIG_TYPE,
   cgroupDriver: 'cgroupfs',
   failCgroupV1: false,
   failSwapOn: false,
@@ -49,6 +53,7 @@ const KUBELET_SETTINGS = {
 export async function writeSystemFiles(
   disk: string,
   { name, addresses, pauseImage }: { name: string; addresses: Addresses; pauseImage: string },
+  more: Record<string, string> = {},
 ): Promise<void> {
   const ipam = {
     type: 'host-local',
@@ -73,7 +78,7 @@ export async function writeSystemFiles(
     }),
     'etc/kubernetes/kubelet.conf.d/10-machine.conf': JSON.stringify(KUBELET_SETTINGS),
   };
-  for (const [path, text] of Object.entries(files)) await writeWithin(disk, path, text);
+  for (const [path, text] of Object.entries({ ...files, ...more })) await writeWithin(disk, path, text);
 }
 
 /** A link that was made on the machine would here lead into the host's files, so it is replaced and not followed. */

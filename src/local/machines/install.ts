@@ -1,3 +1,5 @@
+import { ANNOTATIONS } from '../../api/lifecycle/keys.ts';
+import { Provider } from '../../api/provider/provider.ts';
 import { findInstalled } from '../../install/hub/installed.ts';
 import { init } from '../../install/init.ts';
 import { loadProviderConfig } from '../../install/providers/config.ts';
@@ -6,19 +8,27 @@ import type { InstallHub } from './hub.ts';
 
 const STEP_LIMIT_MS = 300_000;
 
-/** Runs `init` as a user would. What a later `init` or `upgrade` has changed stays as it is. */
+/** Runs `init -i local` as a user would. What a later `init` or `upgrade` has changed stays as it is. */
 export const installHub: InstallHub = async ({ management, signal, ...settings }) => {
   const client = new Client(management);
   try {
-    const { fleet } = await init(client, {
+    const { fleet, settings: installed } = await init(client, {
       // The user's own clusterctl.yaml is for other clusters: these machines cannot pull what it names.
       config: loadProviderConfig({ path: '/dev/null', env: {} }),
-      providers: {},
+      providers: { infrastructure: ['local'] },
       choices: (await findInstalled(client)) ? {} : { ...settings, fleetServiceType: 'NodePort' },
       timeoutMs: STEP_LIMIT_MS,
       progress: () => {},
       signal,
     });
+    const entry = await client.get(Provider, {
+      namespace: installed.namespace,
+      name: 'infrastructure-local',
+    });
+    if (!entry.metadata.annotations?.[ANNOTATIONS.defaultFlavor]) {
+      const annotations = { [ANNOTATIONS.defaultFlavor]: 'machines' };
+      await client.patch(Provider, entry.metadata, { metadata: { annotations } });
+    }
     if (fleet) return fleet;
     throw new Error(
       'The hub on these machines has no fleet API; add one with "fleetkeel init --fleet-api", or pass --no-init',

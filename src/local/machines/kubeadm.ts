@@ -24,6 +24,18 @@ const ETCD_PATCH = {
   },
 };
 
+export const ETCD_PATCH_FILE = { [`${PATCHES.slice(1)}/etcd.json`]: JSON.stringify(ETCD_PATCH) };
+
+export const KUBE_PROXY_SETTINGS = {
+  apiVersion: 'kubeproxy.config.k8s.io/v1alpha1',
+  kind: 'KubeProxyConfiguration',
+  mode: 'nftables',
+  clusterCIDR: POD_SUBNET,
+  oomScoreAdj: 0,
+  // Zero leaves each of these as it is. The size of the table is the host's.
+  conntrack: { maxPerCore: 0, tcpEstablishedTimeout: '0s', tcpCloseWaitTimeout: '0s' },
+};
+
 /** False also after a `kubeadm init` that was cut short, which cannot be continued. */
 export function hasCluster(machine: Machine): boolean {
   return existsSync(join(machine.folder, 'initialised'));
@@ -104,14 +116,6 @@ function kubeadmConfig(name: string, ip: string, system: System): object[] {
       controllerManager: alone,
       scheduler: alone,
     },
-    {
-      apiVersion: 'kubeproxy.config.k8s.io/v1alpha1',
-      kind: 'KubeProxyConfiguration',
-      mode: 'nftables',
-      clusterCIDR: POD_SUBNET,
-      oomScoreAdj: 0,
-      // Zero leaves each of these as it is. The size of the table is the host's.
-      conntrack: { maxPerCore: 0, tcpEstablishedTimeout: '0s', tcpCloseWaitTimeout: '0s' },
-    },
+    KUBE_PROXY_SETTINGS,
   ];
 }

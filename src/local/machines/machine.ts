@@ -21,6 +21,10 @@ export interface PowerOnOptions {
   network: Network;
   addresses: Addresses;
   system: System;
+  /** By default its name. */
+  hostname?: string;
+  /** More for its disk, by their paths from its root. */
+  files?: Record<string, string>;
   signal: AbortSignal;
 }
 
@@ -61,11 +65,12 @@ export class Machine {
   }
 
   /** Boots it unless it is running, and returns when containerd answers. */
-  async powerOn({ network, addresses, system, signal }: PowerOnOptions): Promise<void> {
+  async powerOn(options: PowerOnOptions): Promise<void> {
+    const { network, addresses, system, hostname = this.name, files, signal } = options;
     if (this.bootedAt) return;
     await this.powerOff();
     const { name, disk } = this;
-    await writeSystemFiles(disk, { name, addresses, pauseImage: system.images.pause });
+    await writeSystemFiles(disk, { name: hostname, addresses, pauseImage: system.images.pause }, files);
     await cloneStore(system.store, join(disk, 'var/lib/containerd'), signal);
 
     const hierarchies = ownHierarchies();
@@ -80,7 +85,7 @@ export class Machine {
     const networkNamespace = network.namespace;
     await writePrivateFile(
       script,
-      bootScript({ name, disk, addresses, networkNamespace, hierarchies, programs, cniFolder }),
+      bootScript({ name: hostname, disk, addresses, networkNamespace, hierarchies, programs, cniFolder }),
     );
     signal.throwIfAborted();
     await this.#processes.start(name, launchCommand(cgroups, hierarchies, script), '/');

@@ -45,8 +45,11 @@ export function requireRoot(): void {
   if (process.getuid?.() !== 0) throw new Error('This sandbox has machines, which only root can manage');
 }
 
-/** Names everything that is missing in one error. */
-export async function checkNeeds(home: string, { egress }: { egress: boolean }): Promise<Host> {
+/** Names everything that is missing in one error. Only the holder of the sandbox's lock may `probe` the kernel. */
+export async function checkNeeds(
+  home: string,
+  { egress, probe = true }: { egress: boolean; probe?: boolean },
+): Promise<Host> {
   if (process.platform !== 'linux') throw new Error('Machines need Linux');
   const wanted = Object.entries({ ...PACKAGES, ...(egress && { slirp4netns: 'slirp4netns' }) });
   const programs = Object.fromEntries(wanted.map(([name]) => [name, findProgram(name)]));
@@ -55,7 +58,7 @@ export async function checkNeeds(home: string, { egress }: { egress: boolean }):
     CNI_PLUGINS.every((name) => isExecutable(join(folder, name))),
   );
   const isRoot = process.getuid?.() === 0;
-  const canProbe = isRoot && ['unshare', 'ip', 'nft', 'mount'].every((name) => programs[name]);
+  const canProbe = probe && isRoot && ['unshare', 'ip', 'nft', 'mount'].every((name) => programs[name]);
 
   const problems = [
     ...(isRoot ? [] : ['root; run this with sudo']),

@@ -7,11 +7,13 @@ import { untilReady } from '../../testing/readiness.ts';
 import { portInUse } from '../home.ts';
 import { Processes } from '../processes.ts';
 import { addressesOf, GATEWAY, MACHINE_SUBNET } from './addresses.ts';
+import { runCommand } from './command.ts';
 
 export const BRIDGE = 'machines';
 
 // slirp4netns answers DNS at this address of its default subnet, by asking the host's name server.
 const EGRESS_NAME_SERVER = '10.0.2.3';
+const DOWN = 'The sandbox is down; start it with "fleetkeel up"';
 const EGRESS_LINK = 'egress';
 const FORWARD_MAIN = fileURLToPath(new URL('forward-main.js', import.meta.url));
 
@@ -59,6 +61,13 @@ export class Network {
     return `${this.#proc}/ns/net`;
   }
 
+  /** Differs for each time that it is started. */
+  get run(): string {
+    const run = this.#processes.runOf('network');
+    if (run === undefined) throw new Error(DOWN);
+    return run;
+  }
+
   async start(signal: AbortSignal): Promise<void> {
     if (!this.isRunning) {
       await this.#processes.start('network', ['unshare', '--net', 'sh', '-ec', SET_UP], '/');
@@ -91,22 +100,40 @@ export class Network {
     await untilReady('The route out', hasDefaultRoute, [this.#processes.watch('egress')], signal);
   }
 
-  /** Carries a loopback port to an address inside. A socket stays in the namespace that made it, whoever holds it. */
+  /** Carries a loopback port to an address inside. */
   async forward(name: string, port: number, target: { ip: string; port: number }): Promise<void> {
     if (this.#processes.pidOf(`${name}-forward`) !== undefined) return;
+    const program = [FORWARD_MAIN, target.ip, String(target.port)];
+    await this.serveLoopback(`${name}-forward`, port, program, () => portInUse(this.#home, name, port));
+  }
+
+  /** Runs a Node program inside, and hands it a loopback port. A socket stays in the namespace that made it. */
+  async serveLoopback(name: string, port: number, program: string[], whenTaken: () => Error): Promise<void> {
     const listener = createServer((socket) => socket.destroy());
     try {
       await once(listener.listen(port, '127.0.0.1'), 'listening');
     } catch (cause) {
-      throw codeOf(cause) === 'EADDRINUSE' ? portInUse(this.#home, name, port) : cause;
+      throw codeOf(cause) === 'EADDRINUSE' ? whenTaken() : cause;
     }
     try {
-      const forwarder = [process.execPath, FORWARD_MAIN, target.ip, String(target.port)];
-      const command = ['nsenter', `--net=${this.namespace}`, ...forwarder];
-      await this.#processes.start(`${name}-forward`, command, '/', listener);
+      const command = ['nsenter', `--net=${this.namespace}`, process.execPath, ...program];
+      await this.#processes.start(name, command, '/', listener);
     } finally {
       listener.close();
     }
+  }
+
+  /** Gives the network one more address of its own, on which a program inside can listen. */
+  async addAddress(ip: string): Promise<void> {
+    await this.#ip(`add the address ${ip}`, ['address', 'replace', `${ip}/32`, 'dev', BRIDGE]);
+  }
+
+  async removeAddress(ip: string): Promise<void> {
+    await this.#ip(`remove the address ${ip}`, ['address', 'flush', 'dev', BRIDGE, 'to', `${ip}/32`]);
+  }
+
+  #ip(what: string, args: string[]): Promise<string> {
+    return runCommand(what, ['nsenter', `--net=${this.namespace}`, 'ip', ...args]);
   }
 
   stopForward(name: string): Promise<void> {
@@ -115,7 +142,7 @@ export class Network {
 
   get #proc(): string {
     const pid = this.#processes.pidOf('network');
-    if (pid === undefined) throw new Error('The sandbox is down; start it with "fleetkeel up"');
+    if (pid === undefined) throw new Error(DOWN);
     return `/proc/${pid}`;
   }
 }

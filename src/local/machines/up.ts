@@ -15,6 +15,8 @@ import { fleetkeelImage } from '../image/fleetkeel-image.ts';
 import { updateKubeconfig } from '../kubeconfig.ts';
 import { withLock } from '../lock.ts';
 import { Processes } from '../processes.ts';
+import { isProvided } from '../provider/names.ts';
+import { startProvider, stopProvider } from '../provider/process.ts';
 import {
   claimFolder,
   newRecord,
@@ -39,6 +41,8 @@ export interface MachinesOptions {
   egress: boolean;
   /** Without it the clusters stay bare: nothing is installed, and no member joins. */
   install: InstallHub | undefined;
+  /** The command that runs the local provider. */
+  provider: string[];
   progress: (message: string) => void;
   signal: AbortSignal;
 }
@@ -84,6 +88,7 @@ export async function upMachines(options: MachinesOptions): Promise<RunningMachi
       fleetEndpoint: `${clusters[0].addresses.ip}:${FLEET_NODE_PORT}`,
     };
     await updateKubeconfig(sandboxKubeconfig(home), configsOf(clusters));
+    await startProvider(home, options.provider);
     // If this fails the clusters stay up, so that their pods can be looked at.
     if (install) await startFleet(install, settings, record, options);
     return {
@@ -104,7 +109,10 @@ async function startClusters(
 ): Promise<void> {
   const [network, processes] = [new Network(home), new Processes(home)];
   // Whatever has outlived its network is cut off from a new one.
-  if (!network.isRunning) await stopEverything(home, { gently: true });
+  if (!network.isRunning) {
+    await stopProvider(home);
+    await stopEverything(home, { gently: true });
+  }
   const foundRunning = processes.list().map(({ name }) => name);
   const failure = sharedAbortController();
   const signal = AbortSignal.any([options.signal, failure.signal]);
@@ -122,7 +130,7 @@ async function startClusters(
     await Promise.all(starts);
     failure.signal.throwIfAborted();
   } catch (error) {
-    await stopProcesses(home, (name) => !foundRunning.includes(name), { gently: true });
+    await stopProcesses(home, (name) => !foundRunning.includes(name) && !isProvided(name), { gently: true });
     throw error;
   }
 }
