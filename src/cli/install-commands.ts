@@ -29,6 +29,12 @@ export function addInstallCommands(program: Command): void {
       (await import('./upgrade.ts')).applyCommand(command.optsWithGlobals()),
     );
 
+  addMove(
+    program
+      .command('move')
+      .description("Move a namespace's clusters to another hub, or save and restore them"),
+  );
+
   onManagement(program.command('uninstall'))
     .description("Remove the hub's and the fleet API's pods; members, data, keys and CRDs stay")
     .option('--timeout <seconds>', 'how long to wait for each workload to stop', positiveNumber, 300)
@@ -71,6 +77,29 @@ function addInit(init: Command): void {
     )
     .action(async (_options, command: Command) =>
       (await import('./init.ts')).initCommand(command.optsWithGlobals()),
+    );
+}
+
+function addMove(move: Command): void {
+  onManagement(move)
+    .option('--to-kubeconfig <file>', "the target's kubeconfig (default: the source's)")
+    .option('--to-kubeconfig-context <name>', "the target's context")
+    .addOption(
+      new Option(
+        '--to-directory <folder>',
+        'save the objects there, and leave the clusters with their hub',
+      ).conflicts(['toKubeconfig', 'toKubeconfigContext', 'fromDirectory']),
+    )
+    .option(
+      '--from-directory <folder>',
+      'restore saved objects; no other hub may still manage their clusters',
+    )
+    .option('--dry-run', 'list what would move, check the target if one is named, and change nothing')
+    .option('--no-server-check', 'do not have the target try each object first')
+    .option('--timeout <seconds>', 'how long to wait for providers to allow the move', positiveNumber, 360)
+    .addHelpText('after', '\nExample:\n  fleetkeel move -n shop --to-kubeconfig new-hub.kubeconfig')
+    .action(async (_options, command: Command) =>
+      (await import('./move.ts')).moveCommand(command.optsWithGlobals()),
     );
 }
 
