@@ -216,7 +216,7 @@ describe('after a kill that follows the commit', () => {
       await scene.expectSafe();
       return answer;
     });
-    await scene.move({}, clients);
+    expect(await scene.move({}, clients)).toMatchObject({ resumed: true });
     await scene.expectMoved();
   });
 
