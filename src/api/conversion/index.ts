@@ -12,6 +12,9 @@ export type { ApiVersionOf };
 
 type ServedVersion = CustomResourceDefinition['spec']['versions'][number];
 
+/** These stay even if the other version has none of their fields, because a kind may require them. */
+const FRAME = [['spec'], ['spec', 'template'], ['status']];
+
 /** The versions that a kind serves beside its stored one, and that need converting. */
 export function convertedVersions({ spec }: CustomResourceDefinition): ServedVersion[] {
   const conversion = conversionOf(spec.group, spec.names.kind);
@@ -32,7 +35,8 @@ export function convertedVersions({ spec }: CustomResourceDefinition): ServedVer
  */
 export function convert(object: KubeObject, apiVersion: string, apiVersionOf: ApiVersionOf): KubeObject {
   if (object.apiVersion === apiVersion) return object;
-  const { kind, metadata } = object;
+  // While it prunes for an apply, the API server sends objects without metadata.
+  const { kind, metadata = {} as KubeObject['metadata'] } = object;
   const group = groupOf(apiVersion);
   const conversion = conversionOf(group, kind);
   const to = apiVersion === `${group}/v1beta1` ? 'v1beta1' : 'v1beta2';
@@ -61,11 +65,12 @@ export function convert(object: KubeObject, apiVersion: string, apiVersionOf: Ap
 }
 
 function derive(conversion: Conversion, source: Fields, to: Version, context: Context): Fields {
-  return translate(conversion.table, source, to, context, (rest) => ({
-    ...(isRecord(source.spec) && { spec: {} }),
-    ...(isRecord(source.status) && { status: {} }),
-    ...pruned(conversion[to].schema, rest),
-  }));
+  return translate(conversion.table, source, to, context, (rest) =>
+    FRAME.filter((path) => isRecord(valueAt(source, ...path))).reduce(
+      (result, path) => withValue(result, path, valueAt(result, ...path) ?? {}),
+      pruned(conversion[to].schema, rest),
+    ),
+  );
 }
 
 /** Providers that read `v1beta1` count on a reference's namespace, so no annotation may choose it. */
