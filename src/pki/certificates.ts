@@ -1,6 +1,7 @@
-import { KeyObject, createPrivateKey, randomBytes, webcrypto, X509Certificate } from 'node:crypto';
+import { randomBytes, X509Certificate, type webcrypto } from 'node:crypto';
 import { isIP } from 'node:net';
 import type * as X509 from '@peculiar/x509';
+import { newKeys, pemOf, signatureOf, signingKeyOf, type KeyType } from './keys.ts';
 
 /** A certificate and its private key, as PEM text. */
 export interface KeyPair {
@@ -17,9 +18,9 @@ export interface CertificateRequest {
   hosts?: string[];
   usages: ('client' | 'server')[];
   days: number;
+  keyType?: KeyType | undefined;
 }
 
-const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
 const DAY_MS = 86_400_000;
 const CLOCK_SKEW_MS = 300_000;
 
@@ -29,9 +30,14 @@ async function library(): Promise<typeof X509> {
   return import('@peculiar/x509');
 }
 
-export async function createAuthority(commonName: string, days: number, now = Date.now()): Promise<KeyPair> {
+export async function createAuthority(
+  commonName: string,
+  days: number,
+  now = Date.now(),
+  keyType?: KeyType,
+): Promise<KeyPair> {
   const x509 = await library();
-  const keys = await newKeys();
+  const keys = await newKeys(keyType);
   const name = new x509.Name([{ CN: [{ utf8String: commonName }] }]);
   return { certificate: await signAuthority(name, keys, days, now), key: pemOf(keys.privateKey) };
 }
@@ -39,15 +45,15 @@ export async function createAuthority(commonName: string, days: number, now = Da
 /** A later certificate for the same name and key. What either of the two has signed is valid under both. */
 export async function extendAuthority(authority: KeyPair, days: number, now: number): Promise<string> {
   const old = new (await library()).X509Certificate(authority.certificate);
-  const keys = { privateKey: await signingKeyOf(authority), publicKey: await old.publicKey.export() };
+  const keys = { privateKey: await signingKeyOf(authority.key), publicKey: await old.publicKey.export() };
   return signAuthority(old.subjectName, keys, days, now);
 }
 
-/** When two thirds of its life are over. For text that is no certificate, long ago. */
-export function renewalTime(certificate: string): number {
+/** When this share of its life is over. For text that is no certificate, long ago. */
+export function renewalTime(certificate: string, share = 2 / 3): number {
   try {
     const { validFrom, validTo } = new X509Certificate(certificate);
-    return (Date.parse(validFrom) + 2 * Date.parse(validTo)) / 3;
+    return Date.parse(validFrom) + share * (Date.parse(validTo) - Date.parse(validFrom));
   } catch {
     return 0;
   }
@@ -64,7 +70,7 @@ async function signAuthority(
     ...serialAndValidity(days, now),
     name,
     keys,
-    signingAlgorithm: ALGORITHM,
+    signingAlgorithm: signatureOf(keys.privateKey),
     extensions: [
       new x509.BasicConstraintsExtension(true, undefined, true),
       new x509.KeyUsagesExtension(x509.KeyUsageFlags.keyCertSign | x509.KeyUsageFlags.digitalSignature, true),
@@ -80,8 +86,11 @@ export async function issueCertificate(
   now = Date.now(),
 ): Promise<KeyPair> {
   const x509 = await library();
-  const keys = await newKeys();
+  const keys = await newKeys(request.keyType);
   const issuer = new x509.X509Certificate(authority.certificate);
+  const signingKey = await signingKeyOf(authority.key);
+  // Another tool's authority may have derived its own in any way, or have none.
+  const issuerKeyId = issuer.getExtension(x509.SubjectKeyIdentifierExtension)?.keyId;
 
   const purposes = { client: x509.ExtendedKeyUsage.clientAuth, server: x509.ExtendedKeyUsage.serverAuth };
   const names = (request.hosts ?? []).map((value) => ({ type: isIP(value) ? 'ip' : 'dns', value }) as const);
@@ -94,15 +103,15 @@ export async function issueCertificate(
     ]),
     issuer: issuer.subjectName,
     publicKey: keys.publicKey,
-    signingKey: await signingKeyOf(authority),
-    signingAlgorithm: ALGORITHM,
+    signingKey,
+    signingAlgorithm: signatureOf(signingKey),
     extensions: [
       new x509.BasicConstraintsExtension(false, undefined, true),
       new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
       new x509.ExtendedKeyUsageExtension(request.usages.map((usage) => purposes[usage])),
       // Without it, OpenSSL takes a certificate that has its issuer's name for self-signed.
       await x509.SubjectKeyIdentifierExtension.create(keys.publicKey),
-      await x509.AuthorityKeyIdentifierExtension.create(issuer.publicKey),
+      ...(issuerKeyId ? [new x509.AuthorityKeyIdentifierExtension(issuerKeyId)] : []),
       ...(names.length > 0 ? [new x509.SubjectAlternativeNameExtension(names)] : []),
     ],
   });
@@ -110,21 +119,8 @@ export async function issueCertificate(
 }
 
 /** A private key for signing ServiceAccount tokens. */
-export async function createSigningKey(): Promise<string> {
-  return pemOf((await newKeys()).privateKey);
-}
-
-function signingKeyOf({ key }: KeyPair): Promise<webcrypto.CryptoKey> {
-  const encoded = createPrivateKey(key).export({ type: 'pkcs8', format: 'der' });
-  return webcrypto.subtle.importKey('pkcs8', encoded, ALGORITHM, false, ['sign']);
-}
-
-function newKeys(): Promise<webcrypto.CryptoKeyPair> {
-  return webcrypto.subtle.generateKey(ALGORITHM, true, ['sign', 'verify']);
-}
-
-function pemOf(key: webcrypto.CryptoKey): string {
-  return KeyObject.from(key).export({ type: 'sec1', format: 'pem' }).toString();
+export async function createSigningKey(keyType?: KeyType): Promise<string> {
+  return pemOf((await newKeys(keyType)).privateKey);
 }
 
 function serialAndValidity(

@@ -144,6 +144,7 @@ export const initConfiguration = z.object({
         groups: texts,
       }),
     )
+    .max(100)
     .optional(),
 });
 export type InitConfiguration = z.output<typeof initConfiguration>;

@@ -1,5 +1,2 @@
-import type { Lifecycle } from '../context.ts';
-
-export function startKubeadmBootstrap(_lifecycle: Lifecycle): void {}
-
-export function startKubeadmControlPlane(_lifecycle: Lifecycle): void {}
+export { startKubeadmBootstrap } from './bootstrap.ts';
+export { startKubeadmControlPlane } from './control-plane.ts';
