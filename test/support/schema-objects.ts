@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 
 // Objects for property tests, made from a CRD's schema. Their values come from small sets, so that two fields or two
 // objects often agree, which is where conversion can go wrong.

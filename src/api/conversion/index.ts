@@ -35,8 +35,9 @@ export function convertedVersions({ spec }: CustomResourceDefinition): ServedVer
  */
 export function convert(object: KubeObject, apiVersion: string, apiVersionOf: ApiVersionOf): KubeObject {
   if (object.apiVersion === apiVersion) return object;
+  const { kind } = object;
   // While it prunes for an apply, the API server sends objects without metadata.
-  const { kind, metadata = {} as KubeObject['metadata'] } = object;
+  const metadata = { ...object.metadata };
   const group = groupOf(apiVersion);
   const conversion = conversionOf(group, kind);
   const to = apiVersion === `${group}/v1beta1` ? 'v1beta1' : 'v1beta2';

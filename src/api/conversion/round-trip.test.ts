@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { apiVersionOf, NAMESPACE, objectsOf } from '../../../test/support/schema-objects.ts';
 import { without } from '../../kube/json.ts';
@@ -56,8 +56,13 @@ describe.each([...CORE_KINDS, ...BOOTSTRAP_KINDS, ...CONTROL_PLANE_KINDS])('$kin
 
     test('converts the parts of objects that a server-side apply hands over', () => {
       const property = fc.property(objectsOf(kind, version, { partial: true }), (part) => {
-        expect(flip(flip(part)).metadata).toEqual(part.metadata);
-        expect(flip(without(part, ['metadata'])).metadata).not.toHaveProperty('name');
+        const bare = flip(without(part, ['metadata']));
+
+        expect(without(bare.metadata, ['annotations'])).toEqual({});
+        // The server prunes by which fields are there, and these must not depend on the metadata.
+        const fieldsOf = (object) =>
+          JSON.stringify(contentOf(object), (key, value) => (key === 'namespace' ? undefined : value));
+        expect(fieldsOf(bare)).toBe(fieldsOf(flip(part)));
       });
       fc.assert(property, RUNS);
     });
