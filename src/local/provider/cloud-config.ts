@@ -1,5 +1,5 @@
 import { gunzipSync } from 'node:zlib';
-import { parseDocument } from 'yaml';
+import { parse, YAMLError } from 'yaml';
 import { z } from 'zod';
 import { isRecord } from '../../kube/json.ts';
 import { TerminalError } from '../../runtime/errors.ts';
@@ -55,10 +55,7 @@ const modules = z.object({
 export function parseCloudConfig(data: string, instance: InstanceData): CloudConfig {
   const text = JINJA_HEADER.test(data) ? render(data.replace(JINJA_HEADER, ''), instance) : data;
   if (!/^\s*#cloud-config\s/.test(`${text}\n`)) throw refusal('it does not start with #cloud-config');
-  const document = parseDocument(text, { version: '1.1', uniqueKeys: false });
-  const [syntax] = document.errors;
-  if (syntax) throw refusal(`it is not YAML (${syntax.code} in line ${syntax.linePos?.[0].line})`);
-  const value: unknown = document.toJS() ?? {};
+  const value = parseYaml(text) ?? {};
   if (!isRecord(value)) throw refusal('it is not a map of modules');
   const others = Object.keys(value).filter((key) => !Object.hasOwn(modules.shape, key));
   if (others.length > 0) {
@@ -75,6 +72,15 @@ export function parseCloudConfig(data: string, instance: InstanceData): CloudCon
     files: files.map(decode),
     commands: commands.map((command) => (Array.isArray(command) ? command.map(quote).join(' ') : command)),
   };
+}
+
+function parseYaml(text: string): unknown {
+  try {
+    return parse(text, { version: '1.1', uniqueKeys: false, logLevel: 'error' });
+  } catch (error) {
+    const where = error instanceof YAMLError ? ` (${error.code} in line ${error.linePos?.[0].line})` : '';
+    throw refusal(`it is not YAML${where}`);
+  }
 }
 
 function render(template: string, { hostname, ip, providerID }: InstanceData): string {

@@ -19,11 +19,11 @@ export function upgradeProblem(running: string, wanted: string): string | undefi
 }
 
 /** The environment in which to look for binaries. An assets folder counts only for the version that it holds. */
-export async function environmentFor(version: string): Promise<NodeJS.ProcessEnv> {
-  const server = assetFolders(process.env)
+export async function environmentFor(version: string, env = process.env): Promise<NodeJS.ProcessEnv> {
+  const server = assetFolders(env)
     .map((folder) => join(folder, 'kube-apiserver'))
     .find(isExecutable);
-  if (!server) return process.env;
+  if (!server) return env;
   const [held] = /\d+\.\d+\.\d+/.exec(await runCommand(`run ${server}`, [server, '--version'])) ?? [];
-  return held === version ? process.env : without(process.env, ASSET_VARIABLES);
+  return held === version ? env : without(env, ASSET_VARIABLES);
 }
