@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { initManagementClusterAndWatchControllerLogs } from 'fleetkeel/e2e';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { Work } from '../../src/api/index.ts';
 import { Provider } from '../../src/api/provider/provider.ts';
 import { isRolledOut } from '../../src/install/availability.ts';
@@ -24,6 +24,7 @@ import {
   SLOW,
   webServer,
 } from '../support/machines.ts';
+import { kubeadmClusterTests } from './kubeadm-cluster.ts';
 
 // One story on one pair of real clusters: each test goes on from where the last one ended.
 
@@ -282,7 +283,7 @@ test("restarting the fleet API's pods loses nothing, and the hub's stay ready an
   expect(await askWebServer(member)).toBe('hello from a pod');
 });
 
-test('up gives the contexts and commands of the sandbox, and down removes it all', async () => {
+test('up gives the contexts and commands of the sandbox', async () => {
   await machines.fleetkeel('up');
   expect(await machines.kubectl(['config', 'get-contexts', '-o', 'name'])).toBe(
     'fleet\nmanagement\nmember1\n',
@@ -292,6 +293,15 @@ test('up gives the contexts and commands of the sandbox, and down removes it all
     (text) => /Deployment\/web +member1 +Ready/.test(text),
     SLOW,
   );
+});
+
+describe('a kubeadm cluster from the local provider', () => {
+  // It has played its part, and the host needs its cores.
+  beforeAll(() => machines.fleetkeel('sandbox', 'stop', 'member1'));
+  kubeadmClusterTests(() => machines);
+});
+
+test('down removes it all', async () => {
   await machines.fleetkeel('down', '--delete');
   expect(existsSync(machines.home)).toBe(false);
 });

@@ -103,14 +103,17 @@ describe('up', () => {
     );
     expect(await processes()).toEqual(
       expect.arrayContaining(
-        ['hub', 'fleet', 'management', 'member1', 'etcd'].map((name) => ({ name, pid: expect.any(Number) })),
+        ['hub', 'local-provider', 'fleet', 'management', 'member1', 'etcd'].map((name) => ({
+          name,
+          pid: expect.any(Number),
+        })),
       ),
     );
   });
 
   test('listens on loopback only, and gives out nothing without credentials', async () => {
     const addresses = await listeners((await processes()).map(({ pid }) => pid));
-    expect(addresses.map(([host]) => host)).toEqual(Array.from({ length: 4 }, () => '0100007F'));
+    expect(addresses.map(([host]) => host)).toEqual(Array.from({ length: 5 }, () => '0100007F'));
 
     const answers = [];
     for (const [, port] of addresses) {

@@ -39,7 +39,10 @@ test('commands are lines of one script, which goes on after one that fails, and 
 
 test('no command runs if a file cannot be given to its owner', () => {
   const { folder, run } = newFolder();
-  const modules = { write_files: [{ path: join(folder, 'a'), owner: 'no-such-user' }], runcmd: [`: > ${folder}/ran`] };
+  const modules = {
+    write_files: [{ path: join(folder, 'a'), owner: 'no-such-user' }],
+    runcmd: [`: > ${folder}/ran`],
+  };
   expect(() => run(modules)).toThrow('no-such-user');
   expect(existsSync(join(folder, 'ran'))).toBe(false);
 });
@@ -48,7 +51,9 @@ test.each([
   ['kind: InitConfiguration', ['InitConfiguration', 'KubeProxyConfiguration']],
   ['kind: KubeProxyConfiguration', ['KubeProxyConfiguration']],
 ])("kubeadm init with %j gets kube-proxy's settings once", (content, kinds) => {
-  const { files } = withProxySettings(configOf({ write_files: [{ path: '/run/kubeadm/kubeadm.yaml', content }] }));
+  const { files } = withProxySettings(
+    configOf({ write_files: [{ path: '/run/kubeadm/kubeadm.yaml', content }] }),
+  );
   const documents = parseAllDocuments(files.map((file) => file.content).join(''));
   expect(documents.map((document) => document.get('kind'))).toEqual(kinds);
 });

@@ -11,7 +11,10 @@ test('work runs once, and a failure is reported until a later try has succeeded'
   );
   const get = () => preparations.get('1.34.3');
   expect([get(), get()]).toEqual([undefined, undefined]);
-  await eventually(() => get, (read) => expect(read).toThrow('offline'));
+  await eventually(
+    () => get,
+    (read) => expect(read).toThrow('offline'),
+  );
   expect(tries).toBe(1);
 
   await clock.advance(30_000);

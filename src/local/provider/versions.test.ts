@@ -25,8 +25,13 @@ test('an assets folder counts only for the version that it holds', async () => {
   expect(await environmentFor('1.34.3', env)).toEqual({ HOME: '/home/ada' });
 });
 
-test.each(['sandbox', 'machines'])('the %s template defaults to the version that is in the cache', async (flavor) => {
-  const path = `../../../templates/infrastructure-local/cluster-template-${flavor}.yaml`;
-  const defaults = (await readFile(new URL(path, import.meta.url), 'utf8')).match(/KUBERNETES_VERSION[^}]*/g);
-  expect(new Set(defaults)).toEqual(new Set([`KUBERNETES_VERSION:=v${KUBERNETES_VERSION}`]));
-});
+test.each(['sandbox', 'machines'])(
+  'the %s template defaults to the version that is in the cache',
+  async (flavor) => {
+    const path = `../../../templates/infrastructure-local/cluster-template-${flavor}.yaml`;
+    const defaults = (await readFile(new URL(path, import.meta.url), 'utf8')).match(
+      /KUBERNETES_VERSION[^}]*/g,
+    );
+    expect(new Set(defaults)).toEqual(new Set([`KUBERNETES_VERSION:=v${KUBERNETES_VERSION}`]));
+  },
+);
