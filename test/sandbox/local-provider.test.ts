@@ -144,7 +144,8 @@ test("a cluster's processes are started again when they die", async () => {
   for (const pid of before) process.kill(pid, 'SIGKILL');
   await sandbox.until(() => running().filter(({ pid }) => !before.includes(pid)).length === 5);
   const fresh = await edge.create(deployment('default', 'after-crash', 1));
-  await sandbox.until(() => edge.get(Deployment, fresh.metadata), isRolledOut);
+  const { status } = await sandbox.until(() => edge.get(Deployment, fresh.metadata), isRolledOut);
+  expect(status.readyReplicas).toBe(1);
 });
 
 test('a cluster that needs machines says what to do, and can be deleted', async () => {

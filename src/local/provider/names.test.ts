@@ -1,10 +1,10 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { controlPlaneNodeNames } from './control-plane-nodes.ts';
 import { idOf, isProvided } from './names.ts';
 
 const part = fc.oneof(
-  fc.string({ unit: fc.constantFrom(...'ab./_@-\0'), maxLength: 4 }),
+  fc.string({ unit: fc.constantFrom('a', 'b', '.', '/', '_', '@', '-', '\0'), maxLength: 4 }),
   fc.string({ unit: fc.constantFrom('a', 'b'), maxLength: 3 }).map((end) => 'a'.repeat(250) + end),
 );
 const at = fc.record({ namespace: part, name: part });
