@@ -17,6 +17,19 @@ async function handshake(request) {
 }
 
 describe('certificates', () => {
+  it.each([
+    ['RSA-2048', 'pkcs1', 'ECDSA-P384'],
+    ['RSA-2048', 'pkcs8', 'RSA-2048'],
+    ['ECDSA-P384', 'pkcs8', 'ECDSA-P256'],
+  ])('of an authority with a key %s in %s can have a key %s', async (signerType, type, keyType) => {
+    const { certificate, key } = await createAuthority('other', 10, Date.now(), signerType);
+    const signer = { certificate, key: createPrivateKey(key).export({ type, format: 'pem' }) };
+    const pair = await issueCertificate(signer, { commonName: 'ann', usages: ['client'], days: 2, keyType });
+    expect(inspect(pair).verify(inspect(signer).publicKey)).toBe(true);
+    const { modulusLength, namedCurve } = inspect(pair).publicKey.asymmetricKeyDetails;
+    expect(String(modulusLength ?? namedCurve)).toContain(/\d+$/.exec(keyType)[0]);
+  });
+
   it('are signed by their authority alone, come with their key, and cannot sign others', async () => {
     const pair = await issue();
     const namesake = await createAuthority('fleet', 10);

@@ -7,18 +7,26 @@ import { KUBEADM_ANNOTATIONS } from '../../src/api/kubeadm/keys.ts';
 import { Cluster } from '../../src/api/lifecycle/cluster.ts';
 import { conditionOf } from '../../src/api/lifecycle/contract.ts';
 import { Machine } from '../../src/api/lifecycle/machine.ts';
+import { systemClock } from '../../src/kube/clock.ts';
 import { ConfigMap, Secret } from '../../src/kube/index.ts';
+import { compareText } from '../../src/kube/json.ts';
 import { configInSecret } from '../../src/kube/secrets.ts';
 import { setConditions, unless } from '../../src/lifecycle/conditions.ts';
 import { startCore } from '../../src/lifecycle/core/index.ts';
 import { startKubeadmControlPlane } from '../../src/lifecycle/kubeadm/index.ts';
-import { eventually, ManualClock } from '../../src/testing/index.ts';
-import { ALL_CONTROLLERS, ENDPOINT, newKubeadmNamespace } from '../support/kubeadm-cluster.ts';
-import { KUBEADM_CONFIG, readUserData, startMachines } from '../support/kubeadm-machines.ts';
+import { eventually } from '../../src/testing/index.ts';
+import { ALL_CONTROLLERS, clockAhead, ENDPOINT, newKubeadmNamespace } from '../support/kubeadm-cluster.ts';
+import { KUBEADM_CONFIG, startMachines } from '../support/kubeadm-machines.ts';
+import { readUserData } from '../support/kubeadm-user-data.ts';
 import { admin } from '../support/lifecycle.ts';
 import { NewProvider } from '../support/stand-in-provider.ts';
 
 const DAY_MS = 86_400_000;
+/** A conflict is retried within milliseconds. Every longer timer is a poll, and never fires. */
+const RETRIES_ONLY = {
+  ...systemClock,
+  after: (delay, ...rest) => (delay < 1000 ? systemClock.after(delay, ...rest) : () => {}),
+};
 
 /** A cluster whose first Machine is up. */
 async function runningCluster(spec, failureDomains) {
@@ -29,7 +37,7 @@ async function runningCluster(spec, failureDomains) {
   await space.giveTemplate('small');
   await space.createCluster(spec, failureDomains);
 
-  const memberNames = async () => (await machines.members()).map(({ name }) => name).toSorted();
+  const memberNames = async () => (await machines.members()).map(({ name }) => name).toSorted(compareText);
   async function bootNext(options) {
     const { name, userData } = await space.nextMachine();
     await machines.boot(name, userData, options);
@@ -49,7 +57,7 @@ async function runningCluster(spec, failureDomains) {
   const failHealthCheck = (name) =>
     eventually(async () => {
       const failed = ['HealthCheckSucceeded', 'OwnerRemediated'].map((type) => unless(type, 'It is down'));
-      await setConditions({ client: admin, clock: new ManualClock() }, await space.find(Machine, name), failed);
+      await setConditions({ client: admin, clock: systemClock }, await space.find(Machine, name), failed);
       return true;
     });
   const change = (wanted) => space.patch(KubeadmControlPlane, 'edge', { spec: wanted });
@@ -68,7 +76,12 @@ async function createAddOn(kind, name, image) {
   const labels = { app: name };
   const template = { metadata: { labels }, spec: { containers: [{ name, image }] } };
   const metadata = { namespace: 'kube-system', name };
-  const object = await admin.create({ apiVersion: 'apps/v1', kind, metadata, spec: { selector: { matchLabels: labels }, template } });
+  const object = await admin.create({
+    apiVersion: 'apps/v1',
+    kind,
+    metadata,
+    spec: { selector: { matchLabels: labels }, template },
+  });
   onTestFinished(() => admin.delete(object, metadata));
   return async () => (await admin.get(object, metadata)).spec.template.spec.containers[0].image;
 }
@@ -78,7 +91,9 @@ test('it grows from one machine to three across failure domains, shrinks to one,
   const edge = await runningCluster({}, [...zones, { name: '0-workers' }]);
   const { status } = await edge.untilAtRest(1);
   expect(status).toMatchObject({ version: 'v1.33.4', initialization: { controlPlaneInitialized: true } });
-  const expiry = await eventually(async () => (await edge.find(Machine, edge.first)).status.certificatesExpiryDate);
+  const expiry = await eventually(
+    async () => (await edge.find(Machine, edge.first)).status.certificatesExpiryDate,
+  );
   expect(Math.round((Date.parse(expiry) - Date.now()) / DAY_MS)).toBe(100);
 
   await edge.change({ replicas: 3 });
@@ -87,8 +102,12 @@ test('it grows from one machine to three across failure domains, shrinks to one,
   expect(await edge.list(Machine)).toHaveLength(2);
   const all = [edge.first, await edge.bootNext(), await edge.bootNext()];
   await edge.untilAtRest(3);
-  expect(await edge.memberNames()).toEqual(all.toSorted());
-  expect((await edge.list(Machine)).map(({ spec }) => spec.failureDomain).toSorted()).toEqual(['a', 'b', 'c']);
+  expect(await edge.memberNames()).toEqual(all.toSorted(compareText));
+  expect((await edge.list(Machine)).map(({ spec }) => spec.failureDomain).toSorted(compareText)).toEqual([
+    'a',
+    'b',
+    'c',
+  ]);
 
   await edge.change({ replicas: 1 });
   const gone = [await edge.terminateNext(), await edge.terminateNext()];
@@ -97,7 +116,11 @@ test('it grows from one machine to three across failure domains, shrinks to one,
   expect(await edge.memberNames()).toEqual([last]);
 
   const infrastructureRef = NewProvider.Machine.reference('worker');
-  await edge.create(Machine, 'worker', { clusterName: 'edge', bootstrap: { dataSecretName: '' }, infrastructureRef });
+  await edge.create(Machine, 'worker', {
+    clusterName: 'edge',
+    bootstrap: { dataSecretName: '' },
+    infrastructureRef,
+  });
   await edge.untilCondition(Machine, 'worker', 'Paused', 'False');
   await edge.remove(KubeadmControlPlane, 'edge');
   await untilMessage(edge, 'Deleting', 'Machine worker');
@@ -115,10 +138,17 @@ test('an upgrade goes on when the hub dies between removing an etcd member and r
   const otherHook = 'pre-terminate.delete.hook.machine.cluster.x-k8s.io/test';
   await edge.patch(Machine, edge.first, { metadata: { annotations: { [otherHook]: '' } } });
 
-  await edge.change({ version: 'v1.34.3', kubeadmConfigSpec: { clusterConfiguration: { dns: { imageTag: 'v1.12.1' } } } });
+  await edge.change({
+    version: 'v1.34.3',
+    kubeadmConfigSpec: { clusterConfiguration: { dns: { imageTag: 'v1.12.1' } } },
+  });
   await edge.nextMachine();
   const stored = parse((await admin.get(ConfigMap, KUBEADM_CONFIG)).data.ClusterConfiguration);
-  expect(stored).toMatchObject({ kubernetesVersion: 'v1.34.3', clusterName: 'edge', dns: { imageTag: 'v1.12.1' } });
+  expect(stored).toMatchObject({
+    kubernetesVersion: 'v1.34.3',
+    clusterName: 'edge',
+    dns: { imageTag: 'v1.12.1' },
+  });
   const second = await edge.bootNext();
   await untilMessage(edge, 'RollingOut', `${edge.first} is being deleted`);
   expect(await edge.memberNames()).toHaveLength(2);
@@ -146,6 +176,7 @@ test('a rollout ends although an old machine and the new one fail together', asy
   const stillborn = (await edge.nextMachine()).name;
   await edge.provision(stillborn);
   await edge.machines.kill(old[1]);
+  await untilMessage(edge, 'EtcdClusterHealthy', 'ECONNREFUSED');
   await edge.failHealthCheck(old[1]);
   await untilMessage(edge, 'Remediating', `${stillborn} is still joining`);
   await edge.failHealthCheck(stillborn);
@@ -153,12 +184,15 @@ test('a rollout ends although an old machine and the new one fail together', asy
   expect([await edge.terminateNext(), await edge.terminateNext()]).toEqual([stillborn, old[1]]);
   const fresh = [await edge.bootNext(), await edge.bootNext()];
   const { annotations } = (await edge.find(Machine, fresh[0])).metadata;
-  expect(JSON.parse(annotations[KUBEADM_ANNOTATIONS.remediationFor])).toMatchObject({ machine: old[1], retryCount: 0 });
+  expect(JSON.parse(annotations[KUBEADM_ANNOTATIONS.remediationFor])).toMatchObject({
+    machine: old[1],
+    retryCount: 0,
+  });
   await edge.terminateNext();
   fresh.push(await edge.bootNext());
   await edge.terminateNext();
   const { status, metadata } = await edge.untilAtRest(3);
-  expect(await edge.memberNames()).toEqual(fresh.toSorted());
+  expect(await edge.memberNames()).toEqual(fresh.toSorted(compareText));
   expect(status.lastRemediation.machine).toBe(old[1]);
   expect(metadata.annotations ?? {}).toEqual({});
 });
@@ -190,7 +224,11 @@ test('after a move that lost every status, nothing is made, replaced or removed'
   await edge.untilAtRest(3);
   await edge.hub.scope.stop();
   const identities = async () =>
-    [...(await edge.list(Machine)), ...(await edge.list(Secret))].map(({ metadata, data }) => [metadata.uid, metadata.deletionTimestamp, data]);
+    [...(await edge.list(Machine)), ...(await edge.list(Secret))].map(({ metadata, data }) => [
+      metadata.uid,
+      metadata.deletionTimestamp,
+      data,
+    ]);
   const before = await identities();
   for (const kind of [Cluster, KubeadmControlPlane, Machine, KubeadmConfig]) {
     for (const { metadata } of await edge.list(kind)) await edge.patchStatus(kind, metadata.name, null);
@@ -206,10 +244,15 @@ test('after a move that lost every status, nothing is made, replaced or removed'
   expect(await edge.memberNames()).toHaveLength(3);
 });
 
-test('a missing template is named, and its coming is enough to get the first bootstrap data without any timer', async () => {
+test('a missing template is named, and its coming is enough to get the first bootstrap data with no poll', async () => {
   const space = await newKubeadmNamespace();
-  space.run(ALL_CONTROLLERS, { clock: new ManualClock() });
-  await space.createCluster({ machineTemplate: { metadata: { labels: { tier: 'gold' } }, spec: { infrastructureRef: NewProvider.MachineTemplate.reference('late') } } });
+  space.run(ALL_CONTROLLERS, { clock: RETRIES_ONLY });
+  await space.createCluster({
+    machineTemplate: {
+      metadata: { labels: { tier: 'gold' } },
+      spec: { infrastructureRef: NewProvider.MachineTemplate.reference('late') },
+    },
+  });
   await untilMessage(space, 'Retrying', 'ModernMachineTemplate late does not exist');
   expect(await space.list(Machine)).toEqual([]);
 
@@ -220,11 +263,15 @@ test('a missing template is named, and its coming is enough to get the first boo
   expect(files['/etc/kubernetes/pki/etcd/ca.key']).toBe(await space.untilSecret('edge-etcd', 'tls.key'));
   const infrastructure = await eventually(() => space.find(NewProvider.Machine, name));
   expect(infrastructure).toMatchObject({ spec: { size: 'late' }, metadata: { labels: { tier: 'gold' } } });
-  expect((await space.find(NewProvider.MachineTemplate, 'late')).metadata.ownerReferences).toMatchObject([{ kind: 'Cluster' }]);
+  expect((await space.find(NewProvider.MachineTemplate, 'late')).metadata.ownerReferences).toMatchObject([
+    { kind: 'Cluster' },
+  ]);
 
   await space.remove(Cluster, 'edge');
   await space.untilGone(Cluster, 'edge');
-  for (const kind of [Machine, KubeadmConfig, NewProvider.Machine]) expect(await space.list(kind)).toEqual([]);
+  for (const kind of [Machine, KubeadmConfig, NewProvider.Machine]) {
+    expect(await space.list(kind)).toEqual([]);
+  }
 });
 
 test('the kubeconfig is renewed at half its life, and a lost authority is never made again', async () => {
@@ -235,10 +282,13 @@ test('the kubeconfig is renewed at half its life, and a lost authority is never 
   await space.nextMachine();
   await hub.scope.stop();
   const validTo = async () =>
-    Date.parse(new X509Certificate(configInSecret(await space.find(Secret, 'edge-kubeconfig')).user.certificate).validTo);
+    Date.parse(
+      new X509Certificate(configInSecret(await space.find(Secret, 'edge-kubeconfig')).user.certificate)
+        .validTo,
+    );
   const before = await validTo();
 
-  space.run([startCore, startKubeadmControlPlane], { clock: new ManualClock(Date.now() + 183 * DAY_MS) });
+  space.run([startCore, startKubeadmControlPlane], { clock: clockAhead(183 * DAY_MS) });
   await eventually(validTo, (after) => after - before > 182 * DAY_MS);
   await space.remove(Secret, 'edge-etcd');
   await untilMessage(space, 'CertificatesAvailable', 'Secret edge-etcd is gone');
@@ -250,11 +300,23 @@ test('with external etcd, its Secrets are waited for by name and reach the machi
   space.run(ALL_CONTROLLERS);
   await space.giveTemplate('small');
   await space.giveSecret('edge-etcd', { 'tls.crt': 'authority' });
-  const external = { endpoints: ['https://127.0.0.1:2379'], caFile: '/etcd/ca', certFile: '/etcd/crt', keyFile: '/etcd/key' };
-  await space.createCluster({ replicas: 2, kubeadmConfigSpec: { clusterConfiguration: { etcd: { external } } } });
+  const external = {
+    endpoints: ['https://127.0.0.1:2379'],
+    caFile: '/etcd/ca',
+    certFile: '/etcd/crt',
+    keyFile: '/etcd/key',
+  };
+  await space.createCluster({
+    replicas: 2,
+    kubeadmConfigSpec: { clusterConfiguration: { etcd: { external } } },
+  });
   await untilMessage(space, 'CertificatesAvailable', 'Secret edge-apiserver-etcd-client does not exist');
   await space.giveSecret('edge-apiserver-etcd-client', { 'tls.crt': 'client', 'tls.key': 'key' });
   const { name, userData } = await space.nextMachine();
-  expect(readUserData(userData).files).toMatchObject({ '/etcd/ca': 'authority', '/etcd/crt': 'client', '/etcd/key': 'key' });
+  expect(readUserData(userData).files).toMatchObject({
+    '/etcd/ca': 'authority',
+    '/etcd/crt': 'client',
+    '/etcd/key': 'key',
+  });
   expect(JSON.stringify((await space.find(Machine, name)).spec.readinessGates)).not.toContain('Etcd');
 });

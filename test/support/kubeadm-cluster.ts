@@ -4,6 +4,7 @@ import { expect, inject } from 'vitest';
 import { KubeadmControlPlane } from '../../src/api/kubeadm/control-plane.ts';
 import { isTrue, referenceTo } from '../../src/api/lifecycle/contract.ts';
 import { Machine } from '../../src/api/lifecycle/machine.ts';
+import { systemClock } from '../../src/kube/clock.ts';
 import { Secret, typeMeta } from '../../src/kube/index.ts';
 import { secretText, toSecretData } from '../../src/kube/secrets.ts';
 import { startCore } from '../../src/lifecycle/core/index.ts';
@@ -14,6 +15,8 @@ import { NewProvider } from './stand-in-provider.ts';
 
 export const ALL_CONTROLLERS = [startCore, startKubeadmBootstrap, startKubeadmControlPlane];
 export const ENDPOINT = { host: '127.0.0.1', port: Number(new URL(config.server).port) };
+
+export const clockAhead = (milliseconds) => ({ ...systemClock, now: () => Date.now() + milliseconds });
 
 /** A namespace, and short ways to make a kubeadm cluster `edge` in it. */
 export async function newKubeadmNamespace() {
@@ -30,7 +33,9 @@ export async function newKubeadmNamespace() {
     /** As a user's own CA. The kubeconfig that is made from it works, so the shared API server is the workload's. */
     async giveAuthority() {
       const [certificate, key] = await Promise.all(
-        ['ca.crt', 'ca.key'].map((file) => readFile(join(dirname(inject('cluster').kubeconfig), file), 'utf8')),
+        ['ca.crt', 'ca.key'].map((file) =>
+          readFile(join(dirname(inject('cluster').kubeconfig), file), 'utf8'),
+        ),
       );
       await giveSecret('edge-ca', { 'tls.crt': certificate, 'tls.key': key });
     },
@@ -52,7 +57,8 @@ export async function newKubeadmNamespace() {
     async nextMachine() {
       const { metadata } = await eventually(async () =>
         (await list(Machine)).find(
-          ({ spec, metadata: { deletionTimestamp } }) => spec.bootstrap.dataSecretName && !spec.providerID && !deletionTimestamp,
+          ({ spec, metadata: { deletionTimestamp } }) =>
+            spec.bootstrap.dataSecretName && !spec.providerID && !deletionTimestamp,
         ),
       );
       return { name: metadata.name, userData: await untilSecret(metadata.name, 'value') };

@@ -7,12 +7,13 @@ import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { onTestFinished } from 'vitest';
 import { WebSocketServer } from 'ws';
-import { parse, parseAllDocuments, stringify } from 'yaml';
+import { stringify } from 'yaml';
 import { ConfigMap, Node, Pod, typeMeta } from '../../src/kube/index.ts';
 import { createAuthority, issueCertificate } from '../../src/pki/certificates.ts';
 import { eventually, findBinaries } from '../../src/testing/index.ts';
 import { freePort } from '../../src/testing/ports.ts';
 import { spawnTethered } from '../../src/testing/tether.ts';
+import { readUserData } from './kubeadm-user-data.ts';
 import { admin } from './lifecycle.ts';
 
 // Machines that do with their user data what kubeadm would: each runs a real etcd member on loopback, behind a kubelet
@@ -22,13 +23,6 @@ const COMPONENTS = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-s
 const namespace = 'kube-system';
 export const KUBEADM_CONFIG = { namespace, name: 'kubeadm-config' };
 
-export function readUserData(text) {
-  const files = Object.fromEntries(parse(text).write_files.map(({ path, content }) => [path, content]));
-  const kubeadm = files['/run/kubeadm/kubeadm.yaml'] ?? files['/run/kubeadm/kubeadm-join-config.yaml'];
-  const documents = parseAllDocuments(kubeadm).map((document) => document.toJS());
-  return { files, ...Object.fromEntries(documents.map((document) => [document.kind, document])) };
-}
-
 async function listen(server) {
   await once(server.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(() => void server.close());
@@ -36,7 +30,7 @@ async function listen(server) {
 }
 
 /** `portOf` gives the loopback port that stands for a pod's. */
-export async function startKubelet(portOf) {
+async function startKubelet(portOf) {
   const { certificate: cert, key } = await createAuthority('kubelet', 1);
   const server = createServer({ cert, key });
   new WebSocketServer({ server }).on('connection', (socket, { url }) => {
@@ -56,7 +50,7 @@ export async function startKubelet(portOf) {
   return listen(server);
 }
 
-export async function createNode(name, kubeletPort, labels = {}) {
+async function createNode(name, kubeletPort, labels = {}) {
   onTestFinished(() => admin.delete(Node, { name }));
   await admin.create({
     ...typeMeta(Node),
@@ -70,12 +64,16 @@ export async function createNode(name, kubeletPort, labels = {}) {
   });
 }
 
-export async function createStaticPod(component, nodeName) {
+async function createStaticPod(component, nodeName) {
   const at = { namespace, name: `${component}-${nodeName}` };
   onTestFinished(() => admin.delete(Pod, at, { gracePeriodSeconds: 0 }));
   await admin.create({
     ...typeMeta(Pod),
-    metadata: { ...at, labels: { tier: 'control-plane' }, annotations: { 'kubernetes.io/config.mirror': 'x' } },
+    metadata: {
+      ...at,
+      labels: { tier: 'control-plane' },
+      annotations: { 'kubernetes.io/config.mirror': 'x' },
+    },
     spec: { nodeName, containers: [{ name: component, image: component }] },
   });
   const status = { phase: 'Running', conditions: [{ type: 'Ready', status: 'True' }] };
@@ -97,14 +95,27 @@ export async function startMachines() {
   });
 
   async function callMember({ port, tls }, path, body = {}) {
-    const sent = request({ ...tls, host: '127.0.0.1', port, method: 'POST', path: `/v3/${path}`, agent: false });
+    const sent = request({
+      ...tls,
+      host: '127.0.0.1',
+      port,
+      method: 'POST',
+      path: `/v3/${path}`,
+      agent: false,
+    });
     const [response] = await once(sent.end(JSON.stringify(body)), 'response');
     const answer = await json(response);
     if (response.statusCode !== 200) throw new Error(answer.message);
     return answer;
   }
   const call = (path, body) =>
-    eventually(() => callMember([...hosts.values()].find(({ process }) => process.isRunning()), path, body));
+    eventually(() =>
+      callMember(
+        [...hosts.values()].find(({ process }) => process.isRunning()),
+        path,
+        body,
+      ),
+    );
 
   async function startMember(name, files, isFirst) {
     const pair = (path) => ({
@@ -139,8 +150,16 @@ export async function startMachines() {
       'strict-reconfig-check': false,
     };
     const command = [etcd, ...Object.entries(flags).map(([flag, value]) => `--${flag}=${value}`)];
-    const host = { port, apiServerPort, tls, process: spawnTethered('etcd', command, join(folder, `${name}.log`)) };
-    await eventually(() => callMember(host, 'maintenance/status'), ({ leader }) => leader !== undefined);
+    const host = {
+      port,
+      apiServerPort,
+      tls,
+      process: spawnTethered('etcd', command, join(folder, `${name}.log`)),
+    };
+    await eventually(
+      () => callMember(host, 'maintenance/status'),
+      ({ leader }) => leader !== undefined,
+    );
     if (added) await call('cluster/member/promote', { ID: added.member.ID });
     hosts.set(name, host);
   }

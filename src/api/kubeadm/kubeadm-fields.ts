@@ -9,7 +9,11 @@ const flag = z.boolean().optional();
 const texts = z.array(z.string()).optional();
 const port = z.int().min(0).max(65_535).optional();
 
-const args = z.array(z.object({ name: z.string().min(1), value: z.string() })).optional();
+// Merged by entry, so that an argument goes when the server-side apply that brought it drops it, at either version.
+const args = z
+  .array(z.object({ name: z.string().min(1), value: z.string() }))
+  .meta({ 'x-kubernetes-list-type': 'map', 'x-kubernetes-list-map-keys': ['name', 'value'] })
+  .optional();
 export type Args = z.output<typeof args>;
 
 const keyReference = z.object({ name: text, key: z.string(), optional: flag }).optional();

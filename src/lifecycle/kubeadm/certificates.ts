@@ -1,4 +1,4 @@
-import { createPublicKey } from 'node:crypto';
+import { createPrivateKey, createPublicKey, X509Certificate } from 'node:crypto';
 import type { ClusterConfiguration } from '../../api/kubeadm/kubeadm-fields.ts';
 import type { Cluster } from '../../api/lifecycle/cluster.ts';
 import { CLUSTER_SECRET_TYPE, LABELS } from '../../api/lifecycle/keys.ts';
@@ -81,10 +81,14 @@ export async function readAuthority(
   purpose: Purpose,
 ): Promise<KeyPair> {
   const { certificate, key } = await readPair(lifecycle, cluster, purpose);
-  if (key) return { certificate, key };
-  throw new Error(
-    `Secret ${secretName(cluster, purpose).name} has no tls.key, so it cannot sign a certificate`,
-  );
+  const refusal = `Secret ${secretName(cluster, purpose).name} cannot sign a certificate`;
+  if (!key) throw new Error(`${refusal}: it has no tls.key`);
+  try {
+    if (new X509Certificate(certificate).checkPrivateKey(createPrivateKey(key))) return { certificate, key };
+  } catch (cause) {
+    throw new Error(`${refusal}: tls.crt and tls.key must be PEM, without a passphrase`, { cause });
+  }
+  throw new Error(`${refusal}: its tls.key is not the key of the first certificate in tls.crt`);
 }
 
 /**

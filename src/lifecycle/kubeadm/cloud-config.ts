@@ -59,7 +59,7 @@ function userOf(user: Item<ConfigSpec['users']>): object {
 
 function diskOf({ tableType, layout, diskLayout, overwrite }: Item<Disks['partitions']>): object {
   const shares = diskLayout?.map(({ percentage, partitionType }) =>
-    partitionType ? [percentage, PARTITION_CODES.get(partitionType) ?? partitionType] : percentage,
+    partitionType ? [percentage, asNumber(PARTITION_CODES.get(partitionType) ?? partitionType)] : percentage,
   );
   return { table_type: tableType, layout: shares?.length ? shares : (layout ?? false), overwrite };
 }
@@ -67,10 +67,15 @@ function diskOf({ tableType, layout, diskLayout, overwrite }: Item<Disks['partit
 function filesystemOf({ partition = '', replaceFS, extraOpts, ...rest }: Item<Disks['filesystems']>): object {
   return withoutBlanks({
     ...rest,
-    partition: /^\d+$/.test(partition) ? Number(partition) : partition,
+    partition: asNumber(partition),
     replace_fs: replaceFS,
     extra_opts: extraOpts,
   });
+}
+
+/** cloud-init's schema wants a number wherever the text is one. */
+function asNumber(text: string): string | number {
+  return /^(0|[1-9]\d*)$/.test(text) ? Number(text) : text;
 }
 
 function withoutBlanks(fields: Record<string, string | number | boolean | string[] | undefined>): object {

@@ -2,15 +2,18 @@ import { KubeadmConfig } from '../../api/kubeadm/config.ts';
 import { KubeadmControlPlane } from '../../api/kubeadm/control-plane.ts';
 import { CONTROL_PLANE_FINALIZER, KUBEADM_ANNOTATIONS } from '../../api/kubeadm/keys.ts';
 import type { Cluster } from '../../api/lifecycle/cluster.ts';
-import { hasAnnotation } from '../../api/lifecycle/contract.ts';
+import { conditionOf, hasAnnotation } from '../../api/lifecycle/contract.ts';
 import { LABELS } from '../../api/lifecycle/keys.ts';
 import { MachinePool } from '../../api/lifecycle/machine-pool.ts';
 import { Machine } from '../../api/lifecycle/machine.ts';
 import { unlessNotFound } from '../../kube/errors.ts';
+import { sameJson } from '../../kube/json.ts';
 import { isBeingDeleted, type KubeObject, type ObjectName } from '../../kube/object.ts';
-import { named } from '../conditions.ts';
+import { priorityOf, sameIntent } from '../../runtime/change.ts';
+import { named, waitingFor } from '../conditions.ts';
 import type { Lifecycle } from '../context.ts';
 import { clusterNameOf, partsOf, startPartController } from '../controller.ts';
+import { oldestFirst } from '../machines.ts';
 import { controlledBy, deleteAll, ownerName } from '../ownership.ts';
 import type { CredentialCache } from './inspection.ts';
 import { isControlPlaneMachine, releaseMachine } from './machines.ts';
@@ -22,6 +25,7 @@ const CONCURRENCY = 100;
 /** Keeps each KubeadmControlPlane's certificates, kubeconfig, Machines and etcd members as its spec says. */
 export function startKubeadmControlPlane(lifecycle: Lifecycle): void {
   const controlPlanes = lifecycle.informer(KubeadmControlPlane);
+  const machines = lifecycle.informer(Machine);
   const cache: CredentialCache = new WeakMap();
   const controller = startPartController(lifecycle, {
     name: 'kubeadm-control-plane',
@@ -49,13 +53,27 @@ export function startKubeadmControlPlane(lifecycle: Lifecycle): void {
       .map(({ metadata }) => metadata);
   }
   controller
-    .watches(lifecycle.informer(Machine), (machine) => concerned(machine))
+    .waitsFor(machines)
     .watches(lifecycle.informer(MachinePool), (pool) => concerned(pool))
     .watches(lifecycle.informer(KubeadmConfig), (config) => concerned(config))
     .watches(lifecycle.workloads.secrets, (secret) => concerned(secret, !ownerName(secret, KubeadmConfig)));
+  machines.subscribe(lifecycle.scope, (change) => {
+    const { object, previous, current } = change;
+    if (previous && current && sameIntent(previous, current) && sameJson(newsOf(previous), newsOf(current))) {
+      return;
+    }
+    for (const at of concerned(object)) controller.enqueue(at, priorityOf(change));
+  });
   lifecycle.externals.follow(controller, controlPlanes, ({ spec }) => [
     spec.machineTemplate.spec.infrastructureRef,
   ]);
+}
+
+/** The messages of a Machine that runs repeat what was found here, and each reconcile probes the cluster again. */
+function newsOf(machine: Machine): unknown {
+  const { status } = machine;
+  if (!status?.nodeRef || isBeingDeleted(machine)) return status;
+  return { ...status, conditions: status.conditions?.map((each) => [each.type, each.status]) };
 }
 
 /** The workers go first, because they need an API server to be drained through. Then etcd's members no longer matter. */
@@ -67,7 +85,8 @@ async function removeMachines(
   const at = { namespace: controlPlane.metadata.namespace, name: clusterNameOf(controlPlane) ?? '' };
   const machines = partsOf(lifecycle.informer(Machine), at);
   const own = controlledBy(lifecycle.informer(Machine), controlPlane);
-  if (own.length === 0) return undefined;
+  const [oldest] = own.toSorted(oldestFirst);
+  if (!oldest) return undefined;
   const others = [
     machines.filter((machine) => !isControlPlaneMachine(machine)),
     partsOf(lifecycle.informer(MachinePool), at),
@@ -79,5 +98,7 @@ async function removeMachines(
   for (const machine of own.filter((each) => hasAnnotation(each, KUBEADM_ANNOTATIONS.cleanupHook))) {
     await unlessNotFound(releaseMachine(lifecycle, machine));
   }
-  return `Waiting for ${named(own)} to be deleted`;
+  return conditionOf(oldest, 'Deleting')?.status === 'True'
+    ? waitingFor(oldest)
+    : `Waiting for ${named(own)} to be deleted`;
 }

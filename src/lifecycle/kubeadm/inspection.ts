@@ -8,7 +8,7 @@ import type { Lifecycle } from '../context.ts';
 import type { Workload } from '../workloads.ts';
 import { readAuthority } from './certificates.ts';
 import { Etcd, type EtcdReport } from './etcd.ts';
-import type { Observation } from './health.ts';
+import { membersOf, type Observation } from './health.ts';
 import { withPodTls, type Gate } from './pod-tls.ts';
 import { KUBEADM_CONFIG } from './workload-config.ts';
 
@@ -92,8 +92,17 @@ export class Inspection implements Gate {
     const nodes = pods.flatMap(({ metadata, spec }) =>
       metadata.name === `etcd-${spec?.nodeName}` ? (spec?.nodeName ?? []) : [],
     );
-    return new Map(
-      await Promise.all(nodes.map(async (node) => [node, await etcd.report(node).catch(messageOf)] as const)),
-    );
+    const ask = async (): Promise<Map<string, EtcdReport | string>> =>
+      new Map(
+        await Promise.all(
+          nodes.map(async (node) => [node, await etcd.report(node).catch(messageOf)] as const),
+        ),
+      );
+    const reports = await ask();
+    // A member that joins between two answers makes them differ, and that must not show as an outage.
+    const isMuddled =
+      typeof membersOf(reports) === 'string' &&
+      [...reports.values()].some((each) => typeof each !== 'string');
+    return isMuddled ? ask() : reports;
   }
 }

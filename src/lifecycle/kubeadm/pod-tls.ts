@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import type { Duplex } from 'node:stream';
 import { connect, type ConnectionOptions, type TLSSocket } from 'node:tls';
 import type { Client } from '../../kube/client.ts';
 import { unlessAborted, type Clock } from '../../kube/clock.ts';
@@ -35,9 +36,10 @@ export async function withPodTls<T>(
       new ConnectionError(`Pod ${pod.name} gave no answer within ${LIMIT_MS / 1000} s`, 'ETIMEDOUT'),
     );
   });
+  let stream: Duplex | undefined;
   let socket: TLSSocket | undefined;
   try {
-    const stream = await portForward(client, pod, port, { signal, timeoutMs: LIMIT_MS });
+    stream = await portForward(client, pod, port, { signal, timeoutMs: LIMIT_MS });
     stream.on('error', (error) => ended.abort(error));
     socket = connect({ ...tls, socket: stream }).on('error', (error) => ended.abort(error));
     await unlessAborted(once(socket, 'secureConnect'), signal);
@@ -45,5 +47,6 @@ export async function withPodTls<T>(
   } finally {
     cancel();
     socket?.destroy();
+    stream?.destroy();
   }
 }
