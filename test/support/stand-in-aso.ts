@@ -150,8 +150,10 @@ export function startStandInOperator(scope, config, azure, namespace) {
     }
     const path = `${parent?.status.id ?? ''}/${spec.azureName ?? metadata.name}`;
     if (policy !== 'skip') {
-      const refusal = await azure.put(path, kind, spec).catch((error) => error.message);
-      if (refusal) return report('BadRequest', refusal);
+      await azure.put(path, kind, spec).catch((error) => {
+        report('Failed', error.message);
+        throw error;
+      });
     }
     if (!azure.resources.has(path)) return report('AzureResourceNotFound', `There is no ${path}`);
     if (kind === ManagedCluster.kind) await writeKubeconfigs(object, azure.resources.get(path).plane.config);
