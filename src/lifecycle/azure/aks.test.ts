@@ -63,7 +63,11 @@ describe('an AKS cluster', () => {
       ],
     });
 
+    // The first may have been stopped between two statuses, which the second mends.
     await scope.stop();
+    const second = start();
+    await until(ControlPlane, 'aks', { status: { ready: true } });
+    await second.scope.stop();
     const restarted = start();
     const written = [];
     restarted.lifecycle.client.onWrite(({ kind }) => written.push(kind));
