@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { get } from 'node:https';
+import { Agent, get } from 'node:https';
 import { connect, type Socket } from 'node:net';
 
 export interface Backend {
@@ -24,7 +24,7 @@ export class Balancer {
   #targets: Target[] = [];
   #turn = 0;
 
-  constructor(isReady = answersReadyz) {
+  constructor(isReady = readyzCheck()) {
     this.#isReady = isReady;
   }
 
@@ -100,12 +100,14 @@ async function dial({ host, port }: Backend): Promise<Socket | undefined> {
 }
 
 /** The certificate is not checked: nothing is sent, and each client checks it for itself. */
-function answersReadyz({ host, port }: Backend): Promise<boolean> {
-  const signal = AbortSignal.timeout(CHECK_LIMIT_MS);
-  return new Promise((resolve) => {
-    get({ host, port, path: '/readyz', rejectUnauthorized: false, agent: false, signal }, (response) => {
-      // A server that lets no anonymous caller in can only show that it answers.
-      resolve([200, 401].includes(response.resume().statusCode ?? 0));
-    }).on('error', () => resolve(false));
-  });
+function readyzCheck(): (backend: Backend) => Promise<boolean> {
+  // A handshake for each check would cost more than all the traffic.
+  const agent = new Agent({ keepAlive: true, rejectUnauthorized: false });
+  return ({ host, port }) =>
+    new Promise((resolve) => {
+      get({ host, port, path: '/readyz', agent, signal: AbortSignal.timeout(CHECK_LIMIT_MS) }, (response) => {
+        // A server that lets no anonymous caller in can only show that it answers.
+        resolve([200, 401].includes(response.resume().statusCode ?? 0));
+      }).on('error', () => resolve(false));
+    });
 }

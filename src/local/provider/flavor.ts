@@ -17,7 +17,7 @@ export interface Address {
 }
 
 export interface MachineReport {
-  /** Why it is not ready. Only a `final` one needs someone else to act. */
+  /** Why it is not ready. A `final` one lasts until someone else acts. */
   problem?: { reason: string; message: string; final?: boolean };
   ip?: string;
 }

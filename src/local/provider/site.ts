@@ -14,8 +14,10 @@ const endpointRecord = z.object({
   slot: z.int().optional(),
 });
 
-/** The version that has the data. Absent until one was started. */
-const planeRecord = z.object({ version: z.string() });
+const planeRecord = z.object({
+  /** The one that was last started on its data. */
+  version: z.string(),
+});
 
 const machineRecord = z.object({
   /** The id of its LocalCluster. */
