@@ -51,9 +51,7 @@ export function planRelease(situation: Situation, replica: Replica): Step {
   const own = memberOf(machine, members);
   // With no Node, it is not known by which name it joined.
   const [stray] = own || machine.status?.nodeRef ? [] : straysIn(members, replicas);
-  const rival = replicas.find(
-    (other) => !isBeingDeleted(other.machine) && lacksMember(other.machine, members),
-  );
+  const rival = joinerIn(members, replicas);
   if (stray && rival) {
     return held(`the etcd member ${stray.name || stray.id} may be its own or that of ${nameOf(rival)}`);
   }
@@ -64,10 +62,7 @@ export function planRelease(situation: Situation, replica: Replica): Step {
 
 /** A member whose Machine is gone counts against the quorum, and kubeadm joins no other while it is there. */
 export function planStrayRemoval({ members, replicas, readyNodes }: Situation): Step | undefined {
-  if (!Array.isArray(members)) return undefined;
-  if (replicas.some(({ machine }) => !isBeingDeleted(machine) && lacksMember(machine, members))) {
-    return undefined;
-  }
+  if (!Array.isArray(members) || joinerIn(members, replicas)) return undefined;
   const strays = straysIn(members, replicas);
   // One that lives may only have lost its Machine to an incomplete restore.
   const member = strays.find(
@@ -89,8 +84,9 @@ function whyNeeded(member: Member, members: Member[]): string | undefined {
     : 'it has the only copy of etcd';
 }
 
-function lacksMember(machine: Machine, members: Member[]): boolean {
-  return mayRunEtcd(machine) && !memberOf(machine, members);
+/** Any member that is not accounted for may be its own, even if it had no data yet when it was read. */
+function joinerIn(members: Member[], replicas: Replica[]): Replica | undefined {
+  return replicas.find(({ machine }) => !isBeingDeleted(machine) && !memberOf(machine, members));
 }
 
 function mayRunEtcd(machine: Machine): boolean {

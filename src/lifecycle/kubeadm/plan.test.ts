@@ -125,6 +125,7 @@ test.each(
     [3, ['a', 'b', 'c down stray'], /^release member c$/],
     [3, ['a', 'b', 'c stray'], /^wait The etcd member c has no Machine/],
     [3, ['a', 'b booting', 'c down stray'], /^wait Machine b/],
+    [3, ['a', 'b booting pending', 'c down learner stray'], /^wait Machine b/],
     [1, ['a flagged'], /^wait .*the only one$/],
     [3, ['a flagged', 'b down flagged', 'c'], /^delete b retry 0$/],
     [3, ['a flagged', 'b flagged'], /^create$/],

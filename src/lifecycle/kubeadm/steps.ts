@@ -53,6 +53,8 @@ export async function take(
       );
       return deleteAll(lifecycle.client, [step.machine]);
     case 'release':
+      // A member is a stray only if no Machine is missing from the cache.
+      if (!step.machine && !(await isCurrent(subject, situation))) return;
       if (step.member && inspection && Array.isArray(members)) {
         await removeMember(inspection, step.member, members);
         log.info({ cluster: cluster.metadata.name, member: step.member.name }, 'Removed an etcd member');

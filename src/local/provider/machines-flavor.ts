@@ -125,7 +125,10 @@ export function machinesFlavor(site: Site, lifecycle: Lifecycle): Flavor {
     const isUp = hosts.machine(local.metadata).bootedAt !== undefined;
     if (isUp && record.state === 'bootstrapped') return undefined;
     if (isUp && hosts.has(record.version)) return bootstrap(order, record);
-    return { reason: 'Booting', message: `Booting; the first machine of v${record.version} also waits for its images` };
+    return {
+      reason: 'Booting',
+      message: `Booting; the first machine of v${record.version} also waits for its images`,
+    };
   }
 
   return {
