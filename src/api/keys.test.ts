@@ -48,6 +48,8 @@ test('every key that a release has stored stays as it is', () => {
       taintAfterSeconds: 'fleetkeel.io/taint-after-seconds',
       tokenSeconds: 'fleetkeel.io/token-seconds',
       endpointGiven: 'fleetkeel.io/endpoint-given',
+      enrolledFrom: 'fleetkeel.io/enrolled-from',
+      enrolledLabels: 'fleetkeel.io/enrolled-labels',
       statusCounts: 'fleetkeel.io/status-counts',
     },
     TAINTS: {

@@ -81,6 +81,9 @@ export const ANNOTATIONS = {
   tokenSeconds: 'fleetkeel.io/token-seconds',
   /** On a Cluster whose address is not the one in the kubeconfig that it joined with. A later `join` keeps it. */
   endpointGiven: 'fleetkeel.io/endpoint-given',
+  /** On a Cluster that joined by itself: `<namespace>/<name>` of its Cluster API cluster, and the labels that came from there. */
+  enrolledFrom: 'fleetkeel.io/enrolled-from',
+  enrolledLabels: 'fleetkeel.io/enrolled-labels',
   /** On a template: `sum` or `template`, the terms in which its status counts replicas. */
   statusCounts: 'fleetkeel.io/status-counts',
 } as const;

@@ -1,3 +1,4 @@
+export { applyClusterTemplateAndWait, type AppliedCluster, type ApplyClusterTemplateInput, type ConfigCluster, type Waiter } from './cluster.ts';
 export type { ClusterProxy, ManagementInput } from './input.ts';
 export {
   initManagementClusterAndWatchControllerLogs,

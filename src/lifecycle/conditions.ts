@@ -1,9 +1,10 @@
 import { conditionOf, conditionsOf, type ForeignCondition } from '../api/lifecycle/contract.ts';
 import type { Gates } from '../api/lifecycle/fields.ts';
-import { sameJson, valueAt } from '../kube/json.ts';
+import { valueAt } from '../kube/json.ts';
 import type { KubeObject } from '../kube/object.ts';
-import { withCondition, type Condition, type NewCondition } from '../runtime/conditions.ts';
-import type { Lifecycle } from './context.ts';
+import type { NewCondition } from '../runtime/conditions.ts';
+
+export { setConditions } from '../runtime/foreign-conditions.ts';
 
 const MOST_NAMED = 3;
 
@@ -70,19 +71,3 @@ export function named(objects: KubeObject[]): string {
   return `${objects[0]?.kind} ${names.slice(0, MOST_NAMED).join(', ')}${more}`;
 }
 
-/** Sets conditions on an object whose status is another controller's. It writes only if one differs. */
-export async function setConditions(
-  { client, clock }: Pick<Lifecycle, 'client' | 'clock'>,
-  object: KubeObject,
-  wanted: NewCondition[],
-  removed: string[] = [],
-): Promise<void> {
-  const { generation, resourceVersion } = object.metadata;
-  const before = (valueAt(object, 'status', 'conditions') ?? []) as Condition[];
-  const conditions = wanted
-    .reduce((all, next) => withCondition(all, next, { now: clock.now(), generation }), before)
-    .filter(({ type }) => !removed.includes(type));
-  if (sameJson(conditions, before)) return;
-  const patch = { metadata: { resourceVersion }, status: { conditions } };
-  await client.patch(object, object.metadata, patch, { subresource: 'status' });
-}

@@ -17,7 +17,20 @@ export interface JoinOptions {
   /** The cluster's URL as the hub sees it. By default the one that was given before, or that in its configuration. */
   endpoint?: string | undefined;
   tokenSeconds?: number | undefined;
+  /** The record has these from its start, so that no policy sees it without its labels. */
+  metadata?: { labels: Record<string, string>; annotations: Record<string, string> } | undefined;
   signal?: AbortSignal | undefined;
+}
+
+/** The name is another cluster's, or the cluster has another name. */
+export class NameClash extends Error {
+  override readonly name = 'NameClash';
+  readonly problem: string;
+
+  constructor(problem: string, advice: string) {
+    super(`${problem}; ${advice}`);
+    this.problem = problem;
+  }
 }
 
 const FIELD_MANAGER = 'fleetkeel-join';
@@ -30,7 +43,7 @@ export async function join(
   fleet: Client,
   name: string,
   config: ClusterConfig,
-  { endpoint, tokenSeconds, signal }: JoinOptions = {},
+  { endpoint, tokenSeconds, metadata: given, signal }: JoinOptions = {},
 ): Promise<'joined' | 'refreshed'> {
   const cluster = new Client(config, { fieldManager: FIELD_MANAGER });
   try {
@@ -46,7 +59,7 @@ export async function join(
     const known = members.find(({ metadata }) => metadata.name === name);
     const server =
       endpoint ?? (known?.metadata.annotations?.[ANNOTATIONS.endpointGiven] && known.spec.apiEndpoint);
-    const record = recordFor(name, id, config, { endpoint: server || config.server, tokenSeconds });
+    const record = recordFor(name, id, config, { endpoint: server || config.server, tokenSeconds, metadata: given });
     const existing = findExisting(record, members);
     // So that a bad name is refused before the cluster is changed.
     if (!existing) await fleet.create(record, { dryRun: true });
@@ -71,14 +84,14 @@ function findExisting(
 ): Cluster | undefined {
   const twin = members.find((member) => member.spec.id === id && member.metadata.name !== name);
   if (twin) {
-    throw new Error(`That cluster is already the member ${twin.metadata.name}; a cluster can join only once`);
+    throw new NameClash(`That cluster is already the member ${twin.metadata.name}`, 'a cluster can join only once');
   }
   const existing = members.find((member) => member.metadata.name === name);
   if (existing && isBeingDeleted(existing)) {
     throw new Error(`The member ${name} is still leaving; try again when it has left`);
   }
   if (existing && existing.spec.id !== id) {
-    throw new Error(`The name ${name} belongs to another cluster; choose another, or unjoin that one`);
+    throw new NameClash(`The name ${name} belongs to another cluster`, 'choose another, or unjoin that one');
   }
   return existing;
 }
@@ -87,16 +100,17 @@ function recordFor(
   name: string,
   id: string | undefined,
   config: ClusterConfig,
-  { endpoint, tokenSeconds }: JoinOptions,
+  { endpoint, tokenSeconds, metadata }: JoinOptions,
 ): Cluster {
   const isElsewhere = endpoint !== config.server;
   const annotations = {
+    ...metadata?.annotations,
     ...(tokenSeconds && { [ANNOTATIONS.tokenSeconds]: String(tokenSeconds) }),
     ...(isElsewhere && { [ANNOTATIONS.endpointGiven]: 'true' }),
   };
   return {
     ...typeMeta(Cluster),
-    metadata: { name, annotations, finalizers: [FINALIZERS.cluster] },
+    metadata: { name, labels: metadata?.labels, annotations, finalizers: [FINALIZERS.cluster] },
     spec: {
       id,
       syncMode: 'Push',
@@ -133,7 +147,7 @@ function refresh(fleet: Client, { metadata, spec }: Cluster): Promise<Cluster> {
     proxyURL: spec.proxyURL ?? null,
   };
   const annotations = { [ANNOTATIONS.endpointGiven]: null, ...metadata.annotations };
-  const change = { metadata: { annotations }, spec: { ...spec, ...cleared } };
+  const change = { metadata: { labels: metadata.labels, annotations }, spec: { ...spec, ...cleared } };
   return fleet.patch(Cluster, metadata, change, { fieldManager: FIELD_MANAGER });
 }
 

@@ -1,4 +1,6 @@
 import { Cluster } from '../api/cluster/cluster.ts';
+import { ANNOTATIONS } from '../api/keys.ts';
+import { ANNOTATIONS as CLUSTER_ANNOTATIONS } from '../api/lifecycle/keys.ts';
 import { readFleetId } from '../delivery/fleet-id.ts';
 import { memberConfig } from '../delivery/member.ts';
 import { Client } from '../kube/client.ts';
@@ -13,11 +15,13 @@ const LEAVE_LIMIT_MS = 120_000;
 export async function unjoin(fleet: Client, name: string, signal?: AbortSignal): Promise<string | undefined> {
   const cluster = await fleet.find(Cluster, { name });
   if (!cluster) throw new Error(`There is no member ${name}; "fleetkeel status" lists them`);
-  const account = accountName(name, await readFleetId(fleet));
-  const secret = cluster.spec.secretRef && (await fleet.find(Secret, cluster.spec.secretRef));
-
-  await fleet.delete(Cluster, { name }, { preconditions: { uid: cluster.metadata.uid } });
-  const problem = await revoke(memberConfig(cluster, secret), account).catch(messageOf);
+  const origin = cluster.metadata.annotations?.[ANNOTATIONS.enrolledFrom];
+  if (origin) {
+    throw new Error(
+      `${name} would join again by itself; annotate the Cluster ${origin} on the management API with ${CLUSTER_ANNOTATIONS.enrol}=false`,
+    );
+  }
+  const warning = await leave(fleet, cluster);
   const hasLeft = async (): Promise<boolean> =>
     (await fleet.find(Cluster, { name }))?.metadata.uid !== cluster.metadata.uid;
   if (!(await poll(hasLeft, { timeoutMs: LEAVE_LIMIT_MS, signal }))) {
@@ -25,6 +29,16 @@ export async function unjoin(fleet: Client, name: string, signal?: AbortSignal):
       `${name} has not left after ${LEAVE_LIMIT_MS / 1000} s. The hub will finish that; check that it runs`,
     );
   }
+  return warning;
+}
+
+/** Deletes a member's record and the hub's account there. Gives a warning if the account is left. */
+export async function leave(fleet: Client, cluster: Cluster): Promise<string | undefined> {
+  const { name, uid } = cluster.metadata;
+  const account = accountName(name, await readFleetId(fleet));
+  const secret = cluster.spec.secretRef && (await fleet.find(Secret, cluster.spec.secretRef));
+  await fleet.delete(Cluster, { name }, { preconditions: { uid } });
+  const problem = await revoke(memberConfig(cluster, secret), account).catch(messageOf);
   return (
     problem &&
     `The hub's account may still be on ${name} (${problem}). Run there: kubectl delete clusterrolebinding ${account}`

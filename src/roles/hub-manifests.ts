@@ -14,7 +14,7 @@ const CLUSTER_RULES: PolicyRule[] = [
   // For ttlSecondsAfterFinished.
   { apiGroups: ['batch'], resources: ['jobs'], verbs: ['delete'] },
   { apiGroups: ['work.karmada.io'], resources: ['*'], verbs: ['create', 'update', 'patch', 'delete'] },
-  { apiGroups: ['cluster.karmada.io'], resources: ['clusters'], verbs: ['patch'] },
+  { apiGroups: ['cluster.karmada.io'], resources: ['clusters'], verbs: ['create', 'patch', 'delete'] },
   { apiGroups: [''], resources: ['namespaces'], verbs: ['create', 'delete'] },
   { apiGroups: [''], resources: ['events'], verbs: ['create', 'patch'] },
 ];
@@ -23,9 +23,9 @@ const SYSTEM_NAMESPACE_RULES: PolicyRule[] = [
   { apiGroups: ['coordination.k8s.io'], resources: ['leases'], verbs: ['create', 'update'] },
 ];
 
-// To renew members' tokens.
+// For members' tokens.
 const CREDENTIALS_NAMESPACE_RULES: PolicyRule[] = [
-  { apiGroups: [''], resources: ['secrets'], verbs: ['patch'] },
+  { apiGroups: [''], resources: ['secrets'], verbs: ['create', 'patch'] },
 ];
 
 /** All that the hub needs on the fleet API, in the order in which to apply it. */

@@ -7,6 +7,7 @@ import { forEachMember } from '../delivery/member.ts';
 import { startDispatch } from '../dispatch/dispatcher.ts';
 import { Client } from '../kube/client.ts';
 import type { ClusterConfig } from '../kube/config.ts';
+import { startEnrolment } from '../members/enrolment.ts';
 import { startMembership } from '../members/membership.ts';
 import { monitorMember } from '../members/monitor.ts';
 import { keepTokenFresh } from '../members/renewal.ts';
@@ -30,7 +31,7 @@ export function runHub(options: HubOptions, signal: AbortSignal): Promise<void> 
 
 export async function leadFleet(
   services: Services,
-  { config, leaderIdentity, taintAfterSeconds }: HubOptions,
+  { config, management, leaderIdentity, taintAfterSeconds }: HubOptions,
   signal: AbortSignal,
 ): Promise<void> {
   const client = new Client(config);
@@ -39,6 +40,7 @@ export async function leadFleet(
 
   await runControllers(services, { config, signal, leaderElection }, (scope, fleet) => {
     startMembership(scope, fleet);
+    if (management) startEnrolment(scope, fleet, management);
     startDispatch(scope, fleet);
     releaseAbandonedWorks(scope, fleet);
     forEachMember(scope, fleet, (member) => {

@@ -83,7 +83,8 @@ export function machineNaming(owner: string): z.ZodObject<{ template: z.ZodOptio
 
 export const selector = z
   .object({
-    matchLabels: stringMap.optional(),
+    // Templates say `matchLabels: null`, which a server-side apply refuses unless there is a default.
+    matchLabels: stringMap.default({}),
     matchExpressions: z
       .array(
         z.object({

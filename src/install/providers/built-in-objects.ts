@@ -1,12 +1,13 @@
 import type { PolicyRule } from 'kubernetes-types/rbac/v1.js';
 import { convertedVersions } from '../../api/conversion/index.ts';
+import { namespacePolicy } from '../../api/conversion/namespace-policy.ts';
 import { HUB_USER } from '../../api/keys.ts';
 import { contractLabel } from '../../api/lifecycle/contract.ts';
 import { LABELS } from '../../api/lifecycle/keys.ts';
 import { PROVIDER_LABELS } from '../../api/provider/provider.ts';
 import type { Client } from '../../kube/client.ts';
 import { ClusterRole, ClusterRoleBinding, type CustomResourceDefinition } from '../../kube/kinds.ts';
-import { typeMeta, type KubeObject } from '../../kube/object.ts';
+import { kindOf, typeMeta, type KubeObject } from '../../kube/object.ts';
 import { HUB } from '../hub/names.ts';
 import { BUILT_IN_RULES, ENROLMENT_RULES } from './built-in-rules.ts';
 import { BUILT_INS } from './built-ins.ts';
@@ -19,6 +20,8 @@ export const ENROLMENT = 'enrolment';
 
 const RBAC = 'rbac.authorization.k8s.io';
 const AGGREGATED = 'providers';
+const PART_OF = { 'app.kubernetes.io/part-of': 'fleetkeel' };
+const POLICY_KINDS = ['ValidatingAdmissionPolicyBinding', 'ValidatingAdmissionPolicy'].map((kind) => kindOf('admissionregistration.k8s.io/v1', kind));
 
 /** The CRDs of a built-in provider, and the hub's permissions for it. */
 export function builtInObjects(label: string, host: Host): KubeObject[] {
@@ -40,6 +43,7 @@ export function builtInObjects(label: string, host: Host): KubeObject[] {
     ...grant(label, host, { rules }, label === 'infrastructure-local' ? { [LABELS.aggregate]: 'true' } : {}),
     ...(label === CORE ? grant(AGGREGATED, host, { aggregationRule }) : []),
     ...definitions,
+    ...namespacePolicy({ name: roleName(label), labels: PART_OF }, definitions),
   ];
 }
 
@@ -50,7 +54,7 @@ export function enrolmentObjects(host: Host): KubeObject[] {
 /** Takes back what the hub may do for a built-in, or for enrolment. CRDs stay. */
 export async function revoke(client: Client, label: string): Promise<void> {
   for (const name of [label, ...(label === CORE ? [AGGREGATED] : [])].map(roleName)) {
-    for (const kind of [ClusterRoleBinding, ClusterRole]) await client.delete(kind, { name });
+    for (const kind of [...POLICY_KINDS, ClusterRoleBinding, ClusterRole]) await client.delete(kind, { name });
   }
 }
 
@@ -94,7 +98,7 @@ function grant(
   content: { rules?: PolicyRule[]; aggregationRule?: ClusterRole['aggregationRule'] },
   labels: Record<string, string> = {},
 ): [ClusterRole, ClusterRoleBinding] {
-  const metadata = { name: roleName(label), labels: { ...labels, 'app.kubernetes.io/part-of': 'fleetkeel' } };
+  const metadata = { name: roleName(label), labels: { ...labels, ...PART_OF } };
   const roleRef = { apiGroup: RBAC, kind: ClusterRole.kind, name: metadata.name };
   return [
     { ...typeMeta(ClusterRole), metadata, ...content },

@@ -104,8 +104,8 @@ export async function prepareInstall(
   const entries = added.toSorted((left, right) => coreFirst(right, left));
   const components = releases.flatMap(({ objects }) => objects);
   const hubObjects = [
-    ...own.flatMap(({ objects }) => objects),
     ...(hasCore || added.some(isCore) ? await lackingOf(client, enrolmentObjects(host), call) : []),
+    ...own.flatMap(({ objects }) => objects),
   ];
   const needsCertManager = components.some(usesCertManager);
   const present = inventory.filter(({ label }) => wanted.some((provider) => provider.label === label));

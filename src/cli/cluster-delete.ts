@@ -1,0 +1,50 @@
+import { createInterface } from 'node:readline/promises';
+import { isPaused } from '../api/lifecycle/contract.ts';
+import { isPassing } from '../e2e/stages.ts';
+import type { ClusterReader, ClusterSnapshot } from '../inspect/clusters/snapshot.ts';
+import { blame, clusterTree } from '../inspect/clusters/tree.ts';
+import { poll } from '../kube/clock.ts';
+import { messageOf } from '../kube/errors.ts';
+import { describeObject, isBeingDeleted } from '../kube/object.ts';
+import { readerFor, waitingOf, type WaitingOptions } from './cluster-options.ts';
+import { outputFormat, print } from './output.ts';
+
+export async function deleteCommand(name: string, options: WaitingOptions & { yes?: boolean; wait: boolean }): Promise<void> {
+  outputFormat(options.output, []);
+  const reader = await readerFor(name, options);
+  const snapshot = await reader.get();
+  const { cluster } = snapshot;
+  // A deletion cannot be taken back, and this one would strike at whatever moment someone resumes it.
+  if (isPaused(cluster, cluster)) throw new Error(`${describeObject(cluster)} is paused, as it is during a move; resume it first`);
+  if (!options.yes && !isBeingDeleted(cluster) && process.stdin.isTTY) await confirm(snapshot);
+
+  await reader.client.delete(cluster, cluster.metadata, { preconditions: { uid: cluster.metadata.uid } });
+  if (options.wait) await untilGone(reader, options);
+  print(`Cluster ${name} is ${options.wait ? 'deleted' : 'being deleted'}`);
+}
+
+async function confirm({ cluster, machines, pools }: ClusterSnapshot): Promise<void> {
+  const { name } = cluster.metadata;
+  const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  const what = `${machines.length} machines${pools.length > 0 ? `, its ${pools.length} machine pools` : ''}`;
+  const answer = await terminal.question(`This deletes ${describeObject(cluster)}, its ${what} and all that runs there. Type its name to go on: `).finally(() => terminal.close());
+  if (answer.trim() !== name) throw new Error('Nothing was deleted');
+}
+
+async function untilGone(reader: ClusterReader, options: WaitingOptions): Promise<void> {
+  const waiting = waitingOf(options);
+  let obstacle: string | undefined;
+  const isGone = await poll(async () => {
+    const before = obstacle;
+    try {
+      const snapshot = await reader.find();
+      obstacle = snapshot && blame(clusterTree(snapshot));
+    } catch (error) {
+      if (!isPassing(error)) throw error;
+      obstacle = messageOf(error);
+    }
+    if (obstacle && obstacle !== before) waiting.progress(obstacle);
+    return obstacle === undefined;
+  }, waiting);
+  if (!isGone) throw new Error(`Cluster ${reader.at.name} is not gone after ${options.timeout} s. ${obstacle}. The hub goes on with it`);
+}

@@ -1,0 +1,44 @@
+import { kubeconfigOf } from '../inspect/clusters/access.ts';
+import { clusterTree, type ClusterNode } from '../inspect/clusters/tree.ts';
+import { readerFor } from './cluster-options.ts';
+import type { ManagementOptions } from './options.ts';
+import { outputFormat, print, printData, table } from './output.ts';
+
+const HEADER = ['NAME', 'STATE', 'READY', 'UP-TO-DATE', 'VERSION', 'SINCE', 'MESSAGE'];
+const UNITS = [['d', 86_400], ['h', 3600], ['m', 60]] as const;
+
+export async function describeCommand(name: string, options: ManagementOptions & { showConditions?: boolean }): Promise<void> {
+  const format = outputFormat(options.output, ['json', 'yaml']);
+  const tree = clusterTree(await (await readerFor(name, options)).get());
+  if (format) return printData(tree, format);
+  const enrolled = tree.conditions.find(({ type }) => type === 'Enrolled');
+  // Cells lose their leading spaces, so the tree is indented with a mark that becomes one afterwards.
+  print(table(HEADER, rowsOf(tree, '', '', options.showConditions)).replaceAll('\u2800', ' '), ...(enrolled ? ['', table(['FLEET'], [[enrolled.message ?? '']])] : []));
+}
+
+export async function kubeconfigCommand(name: string, options: ManagementOptions): Promise<void> {
+  outputFormat(options.output, []);
+  const reader = await readerFor(name, options);
+  print((await kubeconfigOf(reader.client, (await reader.get()).cluster)).trimEnd());
+}
+
+function rowsOf(node: ClusterNode, branch: string, indent: string, showConditions = false): string[][] {
+  const { kind, name, state, replicas, version = '', since, message = '', children } = node;
+  const counts = [replicas?.ready, replicas?.upToDate].map((count) => (replicas ? `${count}/${replicas.wanted}` : ''));
+  const stem = `${indent}${children.length > 0 ? '│' : '\u2800'}\u2800\u2800\u2800`;
+  return [
+    [`${branch}${kind}/${name}`, state, ...counts, version, age(since), message],
+    ...(showConditions ? node.conditions : []).map((each) => [stem + each.type, each.status, '', '', '', age(each.lastTransitionTime), each.message ?? '']),
+    ...children.flatMap((child, index) => {
+      const [fork, below] = index === children.length - 1 ? ['└─', '\u2800\u2800'] : ['├─', '│\u2800'];
+      return rowsOf(child, indent + fork, indent + below, showConditions);
+    }),
+  ];
+}
+
+function age(time: string | undefined): string {
+  if (!time) return '';
+  const seconds = Math.max(0, (Date.now() - Date.parse(time)) / 1000);
+  const [unit, size] = UNITS.find(([, length]) => seconds >= 2 * length) ?? ['s', 1];
+  return `${Math.floor(seconds / size)}${unit}`;
+}

@@ -1,0 +1,61 @@
+import { Cluster as Member } from '../api/cluster/cluster.ts';
+import { ANNOTATIONS } from '../api/keys.ts';
+import { CORE_GROUP } from '../api/lifecycle/keys.ts';
+import type { ClusterConfig } from '../kube/config.ts';
+import { CustomResourceDefinition } from '../kube/kinds.ts';
+import { keyOf, kindOf, type Kind, type KubeObject } from '../kube/object.ts';
+import { Connection } from '../runtime/connection.ts';
+import { startLoop } from '../runtime/loop.ts';
+import type { Scope } from '../runtime/scope.ts';
+import { Enroller, memberNameOf } from './enroller.ts';
+
+const DEFINITION = `clusters.${CORE_GROUP}`;
+// Upstream's core served only the older one until its v1.11.
+const VERSIONS = ['v1beta2', 'v1beta1'].map((version) => kindOf<KubeObject>(`${CORE_GROUP}/${version}`, 'Cluster'));
+
+/** Makes each available Cluster API cluster a member, whichever core provider there is, and whenever it comes. */
+export function startEnrolment(scope: Scope, fleet: Connection, config: ClusterConfig): void {
+  const management = new Connection(scope, config, { critical: false });
+  const definitions = management.informer(CustomResourceDefinition, { metadataOnly: true, fields: `metadata.name=${DEFINITION}` });
+  let running: { kind: Kind<KubeObject>; scope: Scope } | undefined;
+
+  const loop = startLoop(scope, {
+    name: 'enrolment-api',
+    async reconcile() {
+      const isDefined = definitions.get(DEFINITION) !== undefined;
+      const kind = isDefined ? await servedVersion(management) : undefined;
+      if (kind === running?.kind) return;
+      await running?.scope.stop();
+      if (running) await management.forget(running.kind);
+      running = kind && { kind, scope: scope.child() };
+      if (running) followClusters(running.scope, fleet, management, running.kind);
+    },
+  });
+  definitions.subscribe(scope, () => loop.enqueue(DEFINITION));
+}
+
+async function servedVersion({ client }: Connection): Promise<Kind<KubeObject>> {
+  for (const kind of VERSIONS) {
+    client.discovery.forget(kind.apiVersion);
+    if (await client.discovery.find(kind)) return kind;
+  }
+  throw new Error(`${client.name} does not serve ${DEFINITION} yet`);
+}
+
+function followClusters(scope: Scope, fleet: Connection, management: Connection, kind: Kind<KubeObject>): void {
+  const [clusters, members] = [management.informer(kind), fleet.informer(Member)];
+  const enroller = new Enroller(fleet, management, kind, scope.services.clock);
+  const loop = startLoop(scope, {
+    name: 'enrolment',
+    concurrency: 10,
+    waitFor: [clusters, members],
+    reconcile: (key, context) => enroller.reconcile(key, context),
+  });
+  clusters.subscribe(scope, ({ object }) => loop.enqueue(keyOf(object.metadata), 'new'));
+  const wanting = clusters.index((cluster) => [memberNameOf(cluster)]);
+  members.subscribe(scope, ({ object: { metadata } }) => {
+    const origin = metadata.annotations?.[ANNOTATIONS.enrolledFrom];
+    const keys = [...(origin ? [origin] : []), ...wanting(metadata.name).map((cluster) => keyOf(cluster.metadata))];
+    for (const key of keys) loop.enqueue(key, 'backlog');
+  });
+}
