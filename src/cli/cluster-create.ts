@@ -32,7 +32,9 @@ export async function createCommand(name: string, options: Options): Promise<voi
 
   let snapshot = await bringUp(reader, { ...waiting, cni, timeoutOf: () => waiting.timeoutMs });
   // A hub with no fleet API never sets it.
-  if (conditionOf(snapshot.cluster, 'Enrolled')) snapshot = await untilStage(reader, 'the fleet to take it in', enrolmentObstacle, waiting);
+  if (conditionOf(snapshot.cluster, 'Enrolled')) {
+    snapshot = await untilStage(reader, 'the fleet to take it in', enrolmentObstacle, waiting);
+  }
   if (format) return printData(clusterTree(snapshot), format);
   const enrolled = conditionOf(snapshot.cluster, 'Enrolled');
   print(
@@ -47,10 +49,14 @@ export async function createCommand(name: string, options: Options): Promise<voi
  */
 async function stillToApply({ client, at }: ClusterReader, objects: KubeObject[]): Promise<KubeObject[]> {
   const isOwn = (object: KubeObject): boolean => isCluster(object) && object.metadata.name === at.name;
-  if (!objects.some(isOwn)) throw new Error(`The template has no Cluster named ${at.name}; name it \${CLUSTER_NAME} there`);
+  if (!objects.some(isOwn)) {
+    throw new Error(`The template has no Cluster named ${at.name}; name it \${CLUSTER_NAME} there`);
+  }
   const revision = hashJson(objects);
   const stored = await client.find(Cluster, at);
-  if (stored && isBeingDeleted(stored)) throw new Error(`Cluster ${keyOf(at)} is being deleted; try again when it is gone`);
+  if (stored && isBeingDeleted(stored)) {
+    throw new Error(`Cluster ${keyOf(at)} is being deleted; try again when it is gone`);
+  }
   if (!stored?.status?.initialization?.controlPlaneInitialized) {
     return objects.map((object) => {
       const annotations = { ...object.metadata.annotations, [ANNOTATIONS.templateRevision]: revision };
@@ -58,7 +64,9 @@ async function stillToApply({ client, at }: ClusterReader, objects: KubeObject[]
     });
   }
   if (stored.metadata.annotations?.[ANNOTATIONS.templateRevision] !== revision) {
-    throw new Error(`Cluster ${keyOf(at)} exists, from another template or other values; change it with "fleetkeel cluster scale" or "upgrade"`);
+    throw new Error(
+      `Cluster ${keyOf(at)} exists, from another template or other values; change it with "fleetkeel cluster scale" or "upgrade"`,
+    );
   }
   say(`Cluster ${keyOf(at)} exists; resuming`);
   const live = await Promise.all(objects.map((object) => client.find<KubeObject>(object, object.metadata)));
@@ -67,7 +75,11 @@ async function stillToApply({ client, at }: ClusterReader, objects: KubeObject[]
 
 const enrolmentObstacle: StageCheck = ({ cluster }) => {
   const { status, reason = '', message } = conditionOf(cluster, 'Enrolled') ?? {};
-  if (['NameClash', 'InvalidName'].includes(reason)) throw new Error(`Cluster ${cluster.metadata.name} is ready, but cannot join the fleet. ${message}`);
+  if (['NameClash', 'InvalidName'].includes(reason)) {
+    throw new Error(`Cluster ${cluster.metadata.name} is ready, but cannot join the fleet. ${message}`);
+  }
   const why = reason === 'WaitingForCluster' && conditionOf(cluster, 'Available')?.message;
-  return status === 'True' || reason === 'OptedOut' ? undefined : `Cluster ${cluster.metadata.name}: ${why || message}`;
+  return status === 'True' || reason === 'OptedOut'
+    ? undefined
+    : `Cluster ${cluster.metadata.name}: ${why || message}`;
 };

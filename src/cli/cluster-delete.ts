@@ -9,13 +9,18 @@ import { describeObject, isBeingDeleted } from '../kube/object.ts';
 import { readerFor, waitingOf, type WaitingOptions } from './cluster-options.ts';
 import { outputFormat, print } from './output.ts';
 
-export async function deleteCommand(name: string, options: WaitingOptions & { yes?: boolean; wait: boolean }): Promise<void> {
+export async function deleteCommand(
+  name: string,
+  options: WaitingOptions & { yes?: boolean; wait: boolean },
+): Promise<void> {
   outputFormat(options.output, []);
   const reader = await readerFor(name, options);
   const snapshot = await reader.get();
   const { cluster } = snapshot;
   // A deletion cannot be taken back, and this one would strike at whatever moment someone resumes it.
-  if (isPaused(cluster, cluster)) throw new Error(`${describeObject(cluster)} is paused, as it is during a move; resume it first`);
+  if (isPaused(cluster, cluster)) {
+    throw new Error(`${describeObject(cluster)} is paused, as it is during a move; resume it first`);
+  }
   if (!options.yes && !isBeingDeleted(cluster) && process.stdin.isTTY) await confirm(snapshot);
 
   await reader.client.delete(cluster, cluster.metadata, { preconditions: { uid: cluster.metadata.uid } });
@@ -27,7 +32,11 @@ async function confirm({ cluster, machines, pools }: ClusterSnapshot): Promise<v
   const { name } = cluster.metadata;
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
   const what = `${machines.length} machines${pools.length > 0 ? `, its ${pools.length} machine pools` : ''}`;
-  const answer = await terminal.question(`This deletes ${describeObject(cluster)}, its ${what} and all that runs there. Type its name to go on: `).finally(() => terminal.close());
+  const answer = await terminal
+    .question(
+      `This deletes ${describeObject(cluster)}, its ${what} and all that runs there. Type its name to go on: `,
+    )
+    .finally(() => terminal.close());
   if (answer.trim() !== name) throw new Error('Nothing was deleted');
 }
 
@@ -46,5 +55,9 @@ async function untilGone(reader: ClusterReader, options: WaitingOptions): Promis
     if (obstacle && obstacle !== before) waiting.progress(obstacle);
     return obstacle === undefined;
   }, waiting);
-  if (!isGone) throw new Error(`Cluster ${reader.at.name} is not gone after ${options.timeout} s. ${obstacle}. The hub goes on with it`);
+  if (!isGone) {
+    throw new Error(
+      `Cluster ${reader.at.name} is not gone after ${options.timeout} s. ${obstacle}. The hub goes on with it`,
+    );
+  }
 }

@@ -1,5 +1,6 @@
 import { Argument, Command, Option } from 'commander';
 import { PACKAGE } from '../api/package.ts';
+import { addClusterCommands } from './cluster-commands.ts';
 import { addGenerateCommands } from './generate-commands.ts';
 import { addImageCommands } from './image-commands.ts';
 import { addInstallCommands } from './install-commands.ts';
@@ -21,6 +22,7 @@ export function createProgram(): Command {
     .option('--dir <folder>', "the sandbox's folder; also FLEETKEEL_HOME");
   addWorkloadCommands(program.commandsGroup('Workloads:'));
   addMemberCommands(program.commandsGroup('Members:'));
+  addClusterCommands(program);
   addSandboxCommands(program.commandsGroup('Sandbox:'));
   addInstallCommands(program.commandsGroup('Operating:'));
   addRunCommand(program);

@@ -62,7 +62,11 @@ async function installCni(reader: ClusterReader, objects: KubeObject[], waiting:
   // The API server of a new cluster comes and goes while others join it.
   async function attempt(): Promise<boolean> {
     try {
-      await applyAll(workload, objects, { force: true, fieldManager: 'fleetkeel-cli', signal: waiting.signal });
+      await applyAll(workload, objects, {
+        force: true,
+        fieldManager: 'fleetkeel-cli',
+        signal: waiting.signal,
+      });
       return true;
     } catch (error) {
       if (!isPassing(error)) throw error;

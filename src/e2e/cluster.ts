@@ -84,26 +84,47 @@ export async function applyClusterTemplateAndWait(input: ApplyClusterTemplateInp
     const namespace = configCluster.namespace ?? client.namespace;
     const objects = await renderClusterTemplate(
       { ...configCluster, name, namespace, infrastructure: configCluster.infrastructureProvider },
-      { config: loadProviderConfig({ path }).withVariables(variables), cluster: () => client, progress, signal },
+      {
+        config: loadProviderConfig({ path }).withVariables(variables),
+        cluster: () => client,
+        progress,
+        signal,
+      },
     );
-    await writePrivateFile(join(logFolder, `${name}-cluster-template.yaml`), objects.map((object) => stringifyYaml(object)).join('---\n'));
+    await writePrivateFile(
+      join(logFolder, `${name}-cluster-template.yaml`),
+      objects.map((object) => stringifyYaml(object)).join('---\n'),
+    );
     await applyTemplate(client, objects, { ...input.applyOptions, signal });
 
-    const calling = (waiter: Waiter | undefined): ((snapshot: ClusterSnapshot) => Promise<void>) | undefined =>
+    const calling = (
+      waiter: Waiter | undefined,
+    ): ((snapshot: ClusterSnapshot) => Promise<void>) | undefined =>
       waiter && ((snapshot) => waiter(input, resultOf(snapshot)));
     const replaced = {
       controlPlaneInitialized: calling(input.waitForControlPlaneInitialized),
       controlPlaneReady: calling(input.waitForControlPlaneMachinesReady),
     };
     const timeoutOf = (stage: Stage): number => input.timeoutsMs?.[stage] ?? STAGE_LIMIT_MS;
-    return resultOf(await bringUp(new ClusterReader(client, { namespace, name }), { cni, replaced, timeoutOf, progress, signal }));
+    return resultOf(
+      await bringUp(new ClusterReader(client, { namespace, name }), {
+        cni,
+        replaced,
+        timeoutOf,
+        progress,
+        signal,
+      }),
+    );
   } finally {
     client.close();
   }
 }
 
 function resultOf({ cluster, controlPlane, deployments, pools }: ClusterSnapshot): AppliedCluster {
-  const expectedWorkerNodes = [...deployments, ...pools].reduce((sum, { spec }) => sum + (spec.replicas ?? 0), 0);
+  const expectedWorkerNodes = [...deployments, ...pools].reduce(
+    (sum, { spec }) => sum + (spec.replicas ?? 0),
+    0,
+  );
   return {
     cluster,
     controlPlane: controlPlane?.object,
@@ -121,8 +142,16 @@ function checkInput(input: Partial<ApplyClusterTemplateInput> | undefined): void
     ['signal', signal instanceof AbortSignal, 'must be an AbortSignal'],
     ['clusterProxy', clusterProxy?.kubeconfigPath, 'is required, with a kubeconfigPath'],
     ['configCluster.clusterName', configCluster?.clusterName, 'cannot be empty'],
-    ['configCluster.controlPlaneMachineCount', Number.isInteger(configCluster?.controlPlaneMachineCount), 'must be a whole number'],
-    ['configCluster.workerMachineCount', Number.isInteger(configCluster?.workerMachineCount), 'must be a whole number'],
+    [
+      'configCluster.controlPlaneMachineCount',
+      Number.isInteger(configCluster?.controlPlaneMachineCount),
+      'must be a whole number',
+    ],
+    [
+      'configCluster.workerMachineCount',
+      Number.isInteger(configCluster?.workerMachineCount),
+      'must be a whole number',
+    ],
     ['configCluster.logFolder', configCluster?.logFolder, 'cannot be empty'],
   ];
   const unmet = requirements.find(([, isMet]) => !isMet);

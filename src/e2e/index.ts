@@ -1,4 +1,10 @@
-export { applyClusterTemplateAndWait, type AppliedCluster, type ApplyClusterTemplateInput, type ConfigCluster, type Waiter } from './cluster.ts';
+export {
+  applyClusterTemplateAndWait,
+  type AppliedCluster,
+  type ApplyClusterTemplateInput,
+  type ConfigCluster,
+  type Waiter,
+} from './cluster.ts';
 export type { ClusterProxy, ManagementInput } from './input.ts';
 export {
   initManagementClusterAndWatchControllerLogs,

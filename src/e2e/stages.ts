@@ -11,7 +11,12 @@ export interface Waiting {
 }
 
 /** Waits for one stage, and reports each new reason for which it is not done. It outlasts a restart of the API server. */
-export async function untilStage(reader: ClusterReader, stage: string, check: StageCheck, waiting: Waiting): Promise<ClusterSnapshot> {
+export async function untilStage(
+  reader: ClusterReader,
+  stage: string,
+  check: StageCheck,
+  waiting: Waiting,
+): Promise<ClusterSnapshot> {
   const { timeoutMs, progress } = waiting;
   let [snapshot, obstacle]: [ClusterSnapshot?, string?] = [];
   progress(`Waiting for ${stage}`);
@@ -32,7 +37,12 @@ export async function untilStage(reader: ClusterReader, stage: string, check: St
   const unready = (snapshot ? flatten(clusterTree(snapshot)) : []).filter(({ state }) => state !== 'Ready');
   throw new DetailedError(
     `Gave up waiting for ${stage} after ${Math.round(timeoutMs / 1000)} s. ${obstacle}`,
-    [...unready.map(({ kind, name, state, message }) => `${kind} ${name} is ${state}${message ? `: ${message}` : ''}`), 'The hub goes on with it, and the same command resumes waiting'],
+    [
+      ...unready.map(
+        ({ kind, name, state, message }) => `${kind} ${name} is ${state}${message ? `: ${message}` : ''}`,
+      ),
+      'The hub goes on with it, and the same command resumes waiting',
+    ],
   );
 }
 

@@ -70,4 +70,3 @@ export function named(objects: KubeObject[]): string {
   const more = names.length > MOST_NAMED ? ` and ${names.length - MOST_NAMED} more` : '';
   return `${objects[0]?.kind} ${names.slice(0, MOST_NAMED).join(', ')}${more}`;
 }
-

@@ -49,10 +49,13 @@ export class Enroller {
     const members = this.#fleet.informer(Member).index(originOf)(key);
     if (!cluster && (members.length === 0 || !(await this.#isGone(key)))) return;
 
-    const name = cluster && !isBeingDeleted(cluster) && wantsToJoin(cluster) ? memberNameOf(cluster) : undefined;
+    const name =
+      cluster && !isBeingDeleted(cluster) && wantsToJoin(cluster) ? memberNameOf(cluster) : undefined;
     // A misspelt new name must not cost the cluster its membership.
     const isRenamable = name === undefined || MEMBER_NAME.test(name);
-    for (const member of members.filter((each) => isRenamable && each.metadata.name !== name && !isBeingDeleted(each))) {
+    for (const member of members.filter(
+      (each) => isRenamable && each.metadata.name !== name && !isBeingDeleted(each),
+    )) {
       await this.#leave(member, context);
     }
     if (!cluster || isBeingDeleted(cluster) || isPaused(cluster, cluster)) return;
@@ -62,7 +65,11 @@ export class Enroller {
         { type: 'Enrolled', status: reason === 'Enrolled' ? 'True' : 'False', reason, message },
       ]);
     try {
-      await report(name === undefined ? ['OptedOut', `${CLUSTER_ANNOTATIONS.enrol} is false`] : await this.#enrol(cluster, name, members, context));
+      await report(
+        name === undefined
+          ? ['OptedOut', `${CLUSTER_ANNOTATIONS.enrol} is false`]
+          : await this.#enrol(cluster, name, members, context),
+      );
     } catch (error) {
       if (!isConflict(error) && members.length === 0) await report(['JoinFailed', messageOf(error)]);
       throw error;
@@ -72,13 +79,23 @@ export class Enroller {
   async #enrol(cluster: KubeObject, name: string, members: Member[], context: LoopContext): Promise<Outcome> {
     const key = keyOf(cluster.metadata);
     const advice = `give it another with the annotation ${CLUSTER_ANNOTATIONS.memberName}`;
-    if (!MEMBER_NAME.test(name)) return ['InvalidName', `A member's name has at most 48 lower-case letters, digits and hyphens; ${advice}`];
+    if (!MEMBER_NAME.test(name)) {
+      return [
+        'InvalidName',
+        `A member's name has at most 48 lower-case letters, digits and hyphens; ${advice}`,
+      ];
+    }
     const member = members.find((each) => each.metadata.name === name);
-    if (members.some((each) => each !== member || isBeingDeleted(each))) return ['Leaving', 'Its earlier member is still leaving'];
-    const rival = member ? undefined : this.#fleet.informer(Member).get(name)?.metadata.annotations?.[ANNOTATIONS.enrolledFrom];
+    if (members.some((each) => each !== member || isBeingDeleted(each))) {
+      return ['Leaving', 'Its earlier member is still leaving'];
+    }
+    const rival = member
+      ? undefined
+      : this.#fleet.informer(Member).get(name)?.metadata.annotations?.[ANNOTATIONS.enrolledFrom];
     if (rival) return ['NameClash', `The name ${name} belongs to the cluster ${rival}; ${advice}`];
 
-    const isAvailable = (conditionOf(cluster, 'Available') ?? conditionOf(cluster, 'Ready'))?.status === 'True';
+    const isAvailable =
+      (conditionOf(cluster, 'Available') ?? conditionOf(cluster, 'Ready'))?.status === 'True';
     if (!member && !isAvailable) return ['WaitingForCluster', 'It joins when it is available'];
     if (member) await this.#syncLabels(member, cluster);
     // That also mends a token that expired, an address that changed and a join that was cut short.
@@ -95,10 +112,18 @@ export class Enroller {
     return ['Enrolled', `It is the member ${name}`];
   }
 
-  async #join(cluster: KubeObject, name: string, member: Member | undefined, context: LoopContext): Promise<void> {
+  async #join(
+    cluster: KubeObject,
+    name: string,
+    member: Member | undefined,
+    context: LoopContext,
+  ): Promise<void> {
     const { namespace } = cluster.metadata;
     this.#joinedAt.set(keyOf(cluster.metadata), this.#clock.now());
-    const secret = await this.#management.client.get(Secret, { namespace, name: kubeconfigSecretName(cluster.metadata.name) });
+    const secret = await this.#management.client.get(Secret, {
+      namespace,
+      name: kubeconfigSecretName(cluster.metadata.name),
+    });
     const config = configInSecret(secret);
     if (member?.spec.id) {
       const client = new Client(config);
@@ -106,12 +131,19 @@ export class Enroller {
       // It was deleted and made again while nobody looked.
       if (id !== member.spec.id) return this.#leave(member, context);
     }
-    await join(this.#fleet.client, name, config, { endpoint: config.server, metadata: metadataFor(cluster, undefined), signal: context.signal });
+    await join(this.#fleet.client, name, config, {
+      endpoint: config.server,
+      metadata: metadataFor(cluster, undefined),
+      signal: context.signal,
+    });
     if (!member) context.log.info({ member: name }, 'A cluster joined the fleet');
   }
 
   async #syncLabels({ metadata }: Member, cluster: KubeObject): Promise<void> {
-    const [stored, wanted] = [{ labels: metadata.labels ?? {}, annotations: metadata.annotations }, metadataFor(cluster, metadata)];
+    const [stored, wanted] = [
+      { labels: metadata.labels ?? {}, annotations: metadata.annotations },
+      metadataFor(cluster, metadata),
+    ];
     if (sameJson(stored, wanted)) return;
     const change = { ...(mergePatch(stored, wanted) as object), resourceVersion: metadata.resourceVersion };
     await this.#fleet.client.patch(Member, metadata, { metadata: change });
@@ -146,7 +178,10 @@ function originOf({ metadata }: Member): string[] {
 }
 
 /** The cluster's labels, less those that it has dropped. Labels that were set on the member itself stay. */
-function metadataFor(cluster: KubeObject, member: Member['metadata'] | undefined): Record<'labels' | 'annotations', Record<string, string>> {
+function metadataFor(
+  cluster: KubeObject,
+  member: Member['metadata'] | undefined,
+): Record<'labels' | 'annotations', Record<string, string>> {
   const { labels = {} } = cluster.metadata;
   const earlier = member?.annotations?.[ANNOTATIONS.enrolledLabels]?.split(',') ?? [];
   return {

@@ -11,12 +11,17 @@ import { Enroller, memberNameOf } from './enroller.ts';
 
 const DEFINITION = `clusters.${CORE_GROUP}`;
 // Upstream's core served only the older one until its v1.11.
-const VERSIONS = ['v1beta2', 'v1beta1'].map((version) => kindOf<KubeObject>(`${CORE_GROUP}/${version}`, 'Cluster'));
+const VERSIONS = ['v1beta2', 'v1beta1'].map((version) =>
+  kindOf<KubeObject>(`${CORE_GROUP}/${version}`, 'Cluster'),
+);
 
 /** Makes each available Cluster API cluster a member, whichever core provider there is, and whenever it comes. */
 export function startEnrolment(scope: Scope, fleet: Connection, config: ClusterConfig): void {
   const management = new Connection(scope, config, { critical: false });
-  const definitions = management.informer(CustomResourceDefinition, { metadataOnly: true, fields: `metadata.name=${DEFINITION}` });
+  const definitions = management.informer(CustomResourceDefinition, {
+    metadataOnly: true,
+    fields: `metadata.name=${DEFINITION}`,
+  });
   let running: { kind: Kind<KubeObject>; scope: Scope } | undefined;
 
   const loop = startLoop(scope, {
@@ -42,7 +47,12 @@ async function servedVersion({ client }: Connection): Promise<Kind<KubeObject>> 
   throw new Error(`${client.name} does not serve ${DEFINITION} yet`);
 }
 
-function followClusters(scope: Scope, fleet: Connection, management: Connection, kind: Kind<KubeObject>): void {
+function followClusters(
+  scope: Scope,
+  fleet: Connection,
+  management: Connection,
+  kind: Kind<KubeObject>,
+): void {
   const [clusters, members] = [management.informer(kind), fleet.informer(Member)];
   const enroller = new Enroller(fleet, management, kind, scope.services.clock);
   const loop = startLoop(scope, {
@@ -55,7 +65,10 @@ function followClusters(scope: Scope, fleet: Connection, management: Connection,
   const wanting = clusters.index((cluster) => [memberNameOf(cluster)]);
   members.subscribe(scope, ({ object: { metadata } }) => {
     const origin = metadata.annotations?.[ANNOTATIONS.enrolledFrom];
-    const keys = [...(origin ? [origin] : []), ...wanting(metadata.name).map((cluster) => keyOf(cluster.metadata))];
+    const keys = [
+      ...(origin ? [origin] : []),
+      ...wanting(metadata.name).map((cluster) => keyOf(cluster.metadata)),
+    ];
     for (const key of keys) loop.enqueue(key, 'backlog');
   });
 }

@@ -59,7 +59,11 @@ export async function join(
     const known = members.find(({ metadata }) => metadata.name === name);
     const server =
       endpoint ?? (known?.metadata.annotations?.[ANNOTATIONS.endpointGiven] && known.spec.apiEndpoint);
-    const record = recordFor(name, id, config, { endpoint: server || config.server, tokenSeconds, metadata: given });
+    const record = recordFor(name, id, config, {
+      endpoint: server || config.server,
+      tokenSeconds,
+      metadata: given,
+    });
     const existing = findExisting(record, members);
     // So that a bad name is refused before the cluster is changed.
     if (!existing) await fleet.create(record, { dryRun: true });
@@ -84,7 +88,10 @@ function findExisting(
 ): Cluster | undefined {
   const twin = members.find((member) => member.spec.id === id && member.metadata.name !== name);
   if (twin) {
-    throw new NameClash(`That cluster is already the member ${twin.metadata.name}`, 'a cluster can join only once');
+    throw new NameClash(
+      `That cluster is already the member ${twin.metadata.name}`,
+      'a cluster can join only once',
+    );
   }
   const existing = members.find((member) => member.metadata.name === name);
   if (existing && isBeingDeleted(existing)) {

@@ -20,9 +20,14 @@ export async function kubeconfigOf(management: Client, cluster: Cluster): Promis
 }
 
 async function kubeconfigSecret(management: Client, { metadata }: Cluster): Promise<Secret> {
-  const secret = await management.find(Secret, { namespace: metadata.namespace, name: kubeconfigSecretName(metadata.name) });
+  const secret = await management.find(Secret, {
+    namespace: metadata.namespace,
+    name: kubeconfigSecretName(metadata.name),
+  });
   if (secret) return secret;
-  throw new Error(`Cluster ${keyOf(metadata)} has no kubeconfig yet; "fleetkeel cluster describe ${metadata.name}" says why`);
+  throw new Error(
+    `Cluster ${keyOf(metadata)} has no kubeconfig yet; "fleetkeel cluster describe ${metadata.name}" says why`,
+  );
 }
 
 /** The server must still prove that it is the same one, so the annotation cannot lead credentials astray. */
@@ -30,7 +35,9 @@ function fromOutside(config: ClusterConfig, { metadata }: Cluster): ClusterConfi
   const server = metadata.annotations?.[ANNOTATIONS.clientEndpoint];
   if (!server) return config;
   if (!server.startsWith('https://') || config.insecureSkipTlsVerify) {
-    throw new Error(`${ANNOTATIONS.clientEndpoint} on Cluster ${keyOf(metadata)} needs an https URL, and a kubeconfig that checks certificates`);
+    throw new Error(
+      `${ANNOTATIONS.clientEndpoint} on Cluster ${keyOf(metadata)} needs an https URL, and a kubeconfig that checks certificates`,
+    );
   }
   return { ...config, server, tlsServerName: config.tlsServerName ?? new URL(config.server).hostname };
 }

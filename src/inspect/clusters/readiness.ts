@@ -1,4 +1,10 @@
-import { conditionOf, controlPlaneCounts, isTrue, numberAt, upgradeTarget } from '../../api/lifecycle/contract.ts';
+import {
+  conditionOf,
+  controlPlaneCounts,
+  isTrue,
+  numberAt,
+  upgradeTarget,
+} from '../../api/lifecycle/contract.ts';
 import type { MachineDeployment } from '../../api/lifecycle/machine-deployment.ts';
 import type { MachinePool } from '../../api/lifecycle/machine-pool.ts';
 import type { KubeObject } from '../../kube/object.ts';
@@ -9,19 +15,31 @@ import { blame, clusterTree } from './tree.ts';
 export type StageCheck = (snapshot: ClusterSnapshot) => string | undefined;
 
 export const infrastructureObstacle: StageCheck = (snapshot) =>
-  snapshot.cluster.status?.initialization?.infrastructureProvisioned ? undefined : explain(snapshot, snapshot.infrastructure?.object, 'InfrastructureReady');
+  snapshot.cluster.status?.initialization?.infrastructureProvisioned
+    ? undefined
+    : explain(snapshot, snapshot.infrastructure?.object, 'InfrastructureReady');
 
 export const initializationObstacle: StageCheck = (snapshot) => {
   const { cluster, controlPlane } = snapshot;
-  if (!cluster.status?.initialization?.controlPlaneInitialized) return explain(snapshot, controlPlane?.object, 'ControlPlaneInitialized');
-  return isTrue(cluster, 'RemoteConnectionProbe') ? undefined : explain(snapshot, undefined, 'RemoteConnectionProbe');
+  if (!cluster.status?.initialization?.controlPlaneInitialized) {
+    return explain(snapshot, controlPlane?.object, 'ControlPlaneInitialized');
+  }
+  return isTrue(cluster, 'RemoteConnectionProbe')
+    ? undefined
+    : explain(snapshot, undefined, 'RemoteConnectionProbe');
 };
 
 export const controlPlaneObstacle: StageCheck = (snapshot) => {
   const { cluster, controlPlane } = snapshot;
-  const { desiredReplicas, replicas, readyReplicas, upToDateReplicas = desiredReplicas } = (controlPlane && controlPlaneCounts(controlPlane)) ?? {};
+  const {
+    desiredReplicas,
+    replicas,
+    readyReplicas,
+    upToDateReplicas = desiredReplicas,
+  } = (controlPlane && controlPlaneCounts(controlPlane)) ?? {};
   const isWhole = [replicas, readyReplicas, upToDateReplicas].every((count) => count === desiredReplicas);
-  const isSettled = !controlPlane || (isObserved(controlPlane.object) && isWhole && !upgradeTarget(controlPlane));
+  const isSettled =
+    !controlPlane || (isObserved(controlPlane.object) && isWhole && !upgradeTarget(controlPlane));
   if (isSettled && isTrue(cluster, 'ControlPlaneAvailable')) return undefined;
   return explain(snapshot, controlPlane?.object, 'ControlPlaneAvailable');
 };
@@ -30,10 +48,15 @@ export const deploymentsObstacle: StageCheck = (snapshot) => groupsObstacle(snap
 
 export const poolsObstacle: StageCheck = (snapshot) => groupsObstacle(snapshot, snapshot.pools);
 
-function groupsObstacle(snapshot: ClusterSnapshot, groups: (MachineDeployment | MachinePool)[]): string | undefined {
+function groupsObstacle(
+  snapshot: ClusterSnapshot,
+  groups: (MachineDeployment | MachinePool)[],
+): string | undefined {
   const short = groups.find((group) => {
     const { replicas, availableReplicas = 0, upToDateReplicas = 0 } = group.status ?? {};
-    const isWhole = [replicas, availableReplicas, upToDateReplicas].every((count) => count === group.spec.replicas);
+    const isWhole = [replicas, availableReplicas, upToDateReplicas].every(
+      (count) => count === group.spec.replicas,
+    );
     return !(isObserved(group) && isWhole && isTrue(group, 'Available'));
   });
   return short && explain(snapshot, short, 'WorkersAvailable');

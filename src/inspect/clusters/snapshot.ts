@@ -1,5 +1,10 @@
 import { Cluster } from '../../api/lifecycle/cluster.ts';
-import { contractKind, definitionName, type ContractKind, type External } from '../../api/lifecycle/contract.ts';
+import {
+  contractKind,
+  definitionName,
+  type ContractKind,
+  type External,
+} from '../../api/lifecycle/contract.ts';
 import type { Reference } from '../../api/lifecycle/fields.ts';
 import { LABELS } from '../../api/lifecycle/keys.ts';
 import { MachineDeployment } from '../../api/lifecycle/machine-deployment.ts';
@@ -48,10 +53,15 @@ export class ClusterReader {
   async get(): Promise<ClusterSnapshot> {
     const snapshot = await this.find();
     if (snapshot) return snapshot;
-    throw new Error(`There is no Cluster ${keyOf(this.at)} on ${this.client.name}; name its namespace with -n`);
+    throw new Error(
+      `There is no Cluster ${keyOf(this.at)} on ${this.client.name}; name its namespace with -n`,
+    );
   }
 
-  async #list<T extends KubeObject & { spec: { clusterName: string } }>(kind: Kind<T>, matchLabels: Record<string, string>): Promise<T[]> {
+  async #list<T extends KubeObject & { spec: { clusterName: string } }>(
+    kind: Kind<T>,
+    matchLabels: Record<string, string>,
+  ): Promise<T[]> {
     const { items } = await this.client.list(kind, { namespace: this.at.namespace, labels: { matchLabels } });
     return items
       .filter(({ spec }) => spec.clusterName === this.at.name)
@@ -61,7 +71,9 @@ export class ClusterReader {
   async #external(reference: Reference | undefined): Promise<External | undefined> {
     if (!reference) return undefined;
     const name = definitionName(reference);
-    const kind = this.#kinds.get(name) ?? contractKind(reference, (await this.client.find(CustomResourceDefinition, { name }))?.metadata.labels);
+    const kind =
+      this.#kinds.get(name) ??
+      contractKind(reference, (await this.client.find(CustomResourceDefinition, { name }))?.metadata.labels);
     if (!kind) return undefined;
     this.#kinds.set(name, kind);
     const object = await this.client.find(kind, { namespace: this.at.namespace, name: reference.name });

@@ -1,4 +1,13 @@
-import { conditionOf, conditionsOf, controlPlaneCounts, isInitialized, isProvisioned, numberAt, textAt, type ForeignCondition } from '../../api/lifecycle/contract.ts';
+import {
+  conditionOf,
+  conditionsOf,
+  controlPlaneCounts,
+  isInitialized,
+  isProvisioned,
+  numberAt,
+  textAt,
+  type ForeignCondition,
+} from '../../api/lifecycle/contract.ts';
 import { LABELS } from '../../api/lifecycle/keys.ts';
 import type { Machine } from '../../api/lifecycle/machine.ts';
 import type { KubeObject } from '../../kube/object.ts';
@@ -23,10 +32,19 @@ export interface ClusterNode {
 const TROUBLES = ['Paused', 'Stalled', 'Retrying', 'Deleting'];
 const ACTIVITIES = ['Remediating', 'RollingOut', 'ScalingUp', 'ScalingDown'];
 
-export function clusterTree({ cluster, infrastructure, controlPlane, deployments, pools, machines }: ClusterSnapshot): ClusterNode {
+export function clusterTree({
+  cluster,
+  infrastructure,
+  controlPlane,
+  deployments,
+  pools,
+  machines,
+}: ClusterSnapshot): ClusterNode {
   const unplaced = new Set(machines);
   function take(label: string, owner?: KubeObject): ClusterNode[] {
-    const own = [...unplaced].filter(({ metadata: { labels = {} } }) => (owner ? labels[label] === asLabel(owner.metadata.name) : label in labels));
+    const own = [...unplaced].filter(({ metadata: { labels = {} } }) =>
+      owner ? labels[label] === asLabel(owner.metadata.name) : label in labels,
+    );
     for (const machine of own) unplaced.delete(machine);
     return own.map(machineNode);
   }
@@ -35,7 +53,11 @@ export function clusterTree({ cluster, infrastructure, controlPlane, deployments
     infrastructure && nodeOf(infrastructure.object, isProvisioned(infrastructure)),
     controlPlane && {
       ...nodeOf(controlPlane.object, isInitialized(controlPlane)),
-      replicas: counts && { ready: counts.readyReplicas ?? 0, upToDate: counts.upToDateReplicas ?? 0, wanted: counts.desiredReplicas ?? 0 },
+      replicas: counts && {
+        ready: counts.readyReplicas ?? 0,
+        upToDate: counts.upToDateReplicas ?? 0,
+        wanted: counts.desiredReplicas ?? 0,
+      },
       children: take(LABELS.controlPlane),
     },
     ...deployments.map((deployment) => groupNode(deployment, take(LABELS.deployment, deployment))),
@@ -64,9 +86,16 @@ export function blame(root: ClusterNode): string {
 }
 
 function groupNode(group: KubeObject, children: ClusterNode[]): ClusterNode {
-  const [ready = 0, upToDate = 0] = ['readyReplicas', 'upToDateReplicas'].map((field) => numberAt(group, 'status', field));
+  const [ready = 0, upToDate = 0] = ['readyReplicas', 'upToDateReplicas'].map((field) =>
+    numberAt(group, 'status', field),
+  );
   const replicas = { ready, upToDate, wanted: numberAt(group, 'spec', 'replicas') ?? 1 };
-  return { ...nodeOf(group, false), version: textAt(group, 'spec', 'template', 'spec', 'version'), replicas, children };
+  return {
+    ...nodeOf(group, false),
+    version: textAt(group, 'spec', 'template', 'spec', 'version'),
+    replicas,
+    children,
+  };
 }
 
 function machineNode(machine: Machine): ClusterNode {

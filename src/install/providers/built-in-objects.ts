@@ -21,7 +21,9 @@ export const ENROLMENT = 'enrolment';
 const RBAC = 'rbac.authorization.k8s.io';
 const AGGREGATED = 'providers';
 const PART_OF = { 'app.kubernetes.io/part-of': 'fleetkeel' };
-const POLICY_KINDS = ['ValidatingAdmissionPolicyBinding', 'ValidatingAdmissionPolicy'].map((kind) => kindOf('admissionregistration.k8s.io/v1', kind));
+const POLICY_KINDS = ['ValidatingAdmissionPolicyBinding', 'ValidatingAdmissionPolicy'].map((kind) =>
+  kindOf('admissionregistration.k8s.io/v1', kind),
+);
 
 /** The CRDs of a built-in provider, and the hub's permissions for it. */
 export function builtInObjects(label: string, host: Host): KubeObject[] {
@@ -54,7 +56,9 @@ export function enrolmentObjects(host: Host): KubeObject[] {
 /** Takes back what the hub may do for a built-in, or for enrolment. CRDs stay. */
 export async function revoke(client: Client, label: string): Promise<void> {
   for (const name of [label, ...(label === CORE ? [AGGREGATED] : [])].map(roleName)) {
-    for (const kind of [...POLICY_KINDS, ClusterRoleBinding, ClusterRole]) await client.delete(kind, { name });
+    for (const kind of [...POLICY_KINDS, ClusterRoleBinding, ClusterRole]) {
+      await client.delete(kind, { name });
+    }
   }
 }
 
