@@ -88,9 +88,10 @@ export async function upMachines(options: MachinesOptions): Promise<RunningMachi
       fleetEndpoint: `${clusters[0].addresses.ip}:${FLEET_NODE_PORT}`,
     };
     await updateKubeconfig(sandboxKubeconfig(home), configsOf(clusters));
-    await startProvider(home, options.provider);
     // If this fails the clusters stay up, so that their pods can be looked at.
     if (install) await startFleet(install, settings, record, options);
+    // Last, because the machines that it brings back would compete with all the rest.
+    await startProvider(home, options.provider);
     return {
       members: record.members.map(({ name }) => name),
       clusters: clusters.map((it) => ({ name: it.name, server: configOf(it).server, endpoint: it.endpoint })),
