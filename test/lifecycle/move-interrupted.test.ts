@@ -2,6 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { Cluster } from '../../src/api/lifecycle/cluster.ts';
+import { Machine } from '../../src/api/lifecycle/machine.ts';
 import { ConfigMap, Secret } from '../../src/kube/index.ts';
 import { eventually } from '../../src/testing/index.ts';
 import { bin } from '../support/cli.ts';
@@ -220,13 +221,32 @@ describe('after a kill that follows the commit', () => {
     await scene.expectMoved();
   });
 
-  test('an original whose copy is gone is not deleted', async () => {
-    const { source, target, move } = await committedScene();
-    await target.patch(Cluster, 'resting', { metadata: { finalizers: null } });
-    await target.client.delete(Cluster, target.at('resting'));
-    await expect(move()).rejects.toThrow(/resting is gone from the target.*so its original is kept/);
-    expect((await source.find(Cluster, 'resting')).spec.paused).toBe(true);
-  });
+  test.each([
+    ['being deleted', Cluster, 'running', {}],
+    ['gone', Cluster, 'resting', { finalizers: null }],
+    ['gone', Machine, 'worker', { finalizers: null }],
+  ])(
+    'a copy that is %s stops all, until the move is abandoned by hand',
+    async (_how, kind, name, metadata) => {
+      const { source, target, move, expectUnmoved } = await committedScene();
+      const expectNoHarm = await guardBoth();
+      await target.patch(kind, name, { metadata });
+      await target.client.delete(kind, target.at(name));
+      const before = await Promise.all([source.contents(), target.contents()]);
+      await expect(move()).rejects.toThrow(
+        new RegExp(`deleted from the target.*\\n +${kind.kind} \\S+${name}`),
+      );
+      expect(await Promise.all([source.contents(), target.contents()])).toEqual(before);
+
+      const { data } = await source.find(ConfigMap, 'fleetkeel-move');
+      await source.patch(ConfigMap, 'fleetkeel-move', {
+        data: { move: data.move.replace('committed', 'abandoned') },
+      });
+      await expect(move({ signal: AbortSignal.abort(new Error('Enough')) })).rejects.toThrow('Enough');
+      await expectUnmoved();
+      await expectNoHarm();
+    },
+  );
 });
 
 test('of two runs at once, the one that is overtaken takes back its writes and commits nothing', async () => {

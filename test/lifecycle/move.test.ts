@@ -14,7 +14,7 @@ import { fleetkeelIn, succeeds } from '../support/cli.ts';
 import { installDefinitions } from '../support/lifecycle.ts';
 import { NewProvider } from '../support/stand-in-provider.ts';
 import { BLOCK_MOVE, guardInfrastructure, looseKind, MOVE, ownedBy, POLICY } from '../support/two-hubs.ts';
-import { ResourceGroup, steeredClients, twoHubs } from '../support/two-hubs.ts';
+import { data, ResourceGroup, steeredClients, twoHubs, withCluster } from '../support/two-hubs.ts';
 
 const labels = { 'clusterctl.cluster.x-k8s.io': '' };
 const Unlabelled = looseKind('example.com/v1', 'Database');
@@ -31,39 +31,7 @@ const Cloud = looseKind('example.com/v1', 'Cloud', {
 });
 const { hubs, newNamespace } = twoHubs([Unlabelled, Identity, Rooted, Cloud]);
 
-const data = (value) => ({ data: { value: btoa(value) } });
-
-/** A cluster with a Machine, their providers' objects and two Secrets. */
-async function newScene() {
-  const scene = await newNamespace();
-  const { source, target } = scene;
-  const cluster = await source.cluster('edge', { infrastructureRef: NewProvider.Cluster.reference('edge') });
-  const machine = await source.machine('worker', cluster);
-  const [infrastructure] = await Promise.all([
-    source.create(
-      NewProvider.Cluster,
-      'edge',
-      { spec: {}, status: NewProvider.provisioned },
-      ownedBy(cluster),
-    ),
-    source.create(
-      NewProvider.Machine,
-      'worker',
-      {},
-      { ...ownedBy(machine), finalizers: ['example.com/host'] },
-    ),
-    source.create(Secret, 'edge-kubeconfig', data('admin'), ownedBy(cluster)),
-    source.create(Secret, 'edge-ca', data('authority')),
-  ]);
-  /** Expects the move to fail with this text before it has written anything. */
-  async function expectRefusal(text, options = {}) {
-    const writes = [];
-    const clients = steeredClients([source, target], (write, what) => writes.push(what) && write());
-    await expect(scene.move(options, clients)).rejects.toThrow(text);
-    expect(writes).toEqual([]);
-  }
-  return { ...scene, cluster, machine, infrastructure, expectRefusal };
-}
+const newScene = async () => withCluster(await newNamespace());
 
 const fleetkeel = (...args) => fleetkeelIn('/nonexistent', ['move', ...args]);
 const from = ({ source, namespace }) => ['--kubeconfig', source.kubeconfig, '-n', namespace];
@@ -176,8 +144,9 @@ describe('to another hub', () => {
     const expectNoHarm = await guardInfrastructure(source.client);
     const metadata = { finalizers: ['example.com/host'] };
     const clients = steeredClients([source, target], async (write, what) => {
-      if (what === 'delete ModernMachine on source')
+      if (what === 'delete ModernMachine on source') {
         await source.patch(NewProvider.Machine, 'worker', { metadata });
+      }
       return write();
     });
     await move({}, clients);
@@ -203,8 +172,9 @@ describe('block-move', () => {
       const { source, target, said, move } = await newScene();
       let isDue = true;
       const clients = steeredClients([source, target], async (write, what) => {
-        if (what === moment && isDue)
+        if (what === moment && isDue) {
           await source.annotate(NewProvider.Cluster, 'edge', { [BLOCK_MOVE]: 'true' });
+        }
         isDue &&= what !== moment;
         return write();
       });
@@ -418,7 +388,7 @@ describe("Azure Service Operator's objects", () => {
       'ResourceGroup/common',
       'ResourceGroup/sibling',
     ]);
-    expect(await target.contents([ResourceGroup])).toMatchObject({
+    expect(await target.contents()).toMatchObject({
       'ResourceGroup/common': { annotations: { [POLICY]: 'skip' } },
       'ResourceGroup/inline': {
         annotations: undefined,
@@ -427,14 +397,26 @@ describe("Azure Service Operator's objects", () => {
     });
   });
 
+  test("keep their namespace's policy", async () => {
+    const { source, target, namespace, infrastructure, move, expectRefusal } = await newScene();
+    const annotations = { [POLICY]: 'detach-on-delete' };
+    const guarded = { ...typeMeta(Namespace), metadata: { name: namespace, annotations } };
+    await source.client.apply(guarded);
+    await source.create(ResourceGroup, 'group', {}, ownedBy(infrastructure));
+    await expectRefusal('detach-on-delete; give it the same on the target');
+    await target.client.apply(guarded);
+    expect((await move()).items).toHaveLength(7);
+  });
+
   test("may have their Secret exported by the target's operator before it is copied", async () => {
     const { source, target, infrastructure, move } = await newScene();
     const group = await source.create(ResourceGroup, 'group', {}, ownedBy(infrastructure));
     await source.create(Secret, 'exported', data('original'), ownedBy(group));
     const clients = steeredClients([source, target], async (write, what) => {
       const answer = await write();
-      if (what === 'create ResourceGroup on target')
+      if (what === 'create ResourceGroup on target') {
         await target.create(Secret, 'exported', {}, ownedBy(answer));
+      }
       return answer;
     });
     await move({}, clients);
@@ -569,6 +551,18 @@ describe('by way of a folder', () => {
       await expect(restore()).rejects.toThrow(/Cluster \S+edge exists on the target/);
     },
   );
+
+  test('a save of the hub undoes a restore that was killed there, and unpauses none of it', async () => {
+    const { target, run, restore } = await savedScene();
+    let isDead = false;
+    const [client] = steeredClients([target], (write, what) => {
+isDead ||= what === 'create Machine on target';
+return isDead ? Promise.reject(new Error('Killed')) : write();
+});
+    await expect(restore(client)).rejects.toThrow('Killed');
+    await expect(moveToFolder(target.client, await newFolder(), run)).rejects.toThrow('nothing to move');
+    expect(await target.contents()).toEqual({});
+  });
 
   test('what is immovable can be saved, and restored only where it was', async () => {
     const { source, folder, run, save, restore } = await savedScene();

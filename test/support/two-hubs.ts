@@ -195,3 +195,37 @@ export function steeredClients(sides, around) {
     return client;
   });
 }
+
+export const data = (value) => ({ data: { value: btoa(value) } });
+
+/** Gives a new namespace a cluster with a Machine, their providers' objects and two Secrets. */
+export async function withCluster(scene) {
+  const { source, target } = scene;
+  const cluster = await source.cluster('edge', { infrastructureRef: NewProvider.Cluster.reference('edge') });
+  const machine = await source.machine('worker', cluster);
+  const [infrastructure] = await Promise.all([
+    source.create(
+      NewProvider.Cluster,
+      'edge',
+      { spec: {}, status: NewProvider.provisioned },
+      ownedBy(cluster),
+    ),
+    source.create(
+      NewProvider.Machine,
+      'worker',
+      {},
+      { ...ownedBy(machine), finalizers: ['example.com/host'] },
+    ),
+    source.create(Secret, 'edge-kubeconfig', data('admin'), ownedBy(cluster)),
+    source.create(Secret, 'edge-ca', data('authority')),
+  ]);
+  /** Expects the move to fail with this text before it has written anything. */
+  async function expectRefusal(text, options = {}) {
+    const writes = [];
+    const clients = steeredClients([source, target], (write, what) => writes.push(what) && write());
+    await expect(scene.move(options, clients)).rejects.toThrow(text);
+    expect(writes).toEqual([]);
+  }
+  return { ...scene, cluster, machine, infrastructure, expectRefusal };
+}
+

@@ -10,8 +10,9 @@ import type { Journal } from './journal.ts';
 import { isCluster } from './keys.ts';
 import { leftBehind, planMove, type Item, type LeftBehind, type Plan } from './plan.ts';
 import { changesBetween, sourceProblems } from './readiness.ts';
+import { discardCopies } from './rollback.ts';
 import type { Run } from './run.ts';
-import { discardCopies, settleEarlier, transact } from './settle.ts';
+import { settleEarlier, transact } from './settle.ts';
 import { bringToRest, discover } from './source.ts';
 import { checkNames, checkTarget } from './target.ts';
 

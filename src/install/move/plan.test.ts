@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { catalogOf } from './catalog.ts';
 import { fileNames } from './folder.ts';
@@ -133,8 +133,9 @@ describe('stages', () => {
       const stageOf = (name) => stages.findIndex((stage) => stage.includes(objects[name]));
       expect(stages.flat()).toHaveLength(objects.length);
       for (const { metadata } of objects) {
-        for (const owner of metadata.ownerReferences)
+        for (const owner of metadata.ownerReferences) {
           expect(stageOf(owner.name)).toBeLessThan(stageOf(metadata.name));
+        }
       }
     });
     fc.assert(property, { seed: 5 });

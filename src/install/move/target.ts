@@ -16,7 +16,7 @@ import type { Catalog } from './catalog.ts';
 import { copyOf, namespacesIn, type Uids } from './copies.ts';
 import { holderOf } from './holds.ts';
 import type { Hub } from './hub.ts';
-import { identityOf } from './keys.ts';
+import { ASO, identityOf, isAso } from './keys.ts';
 import { inParallel } from './parallel.ts';
 import type { Plan } from './plan.ts';
 import { contentOf } from './readiness.ts';
@@ -55,6 +55,7 @@ export async function checkTarget(
   if (missing.length > 0) return refused(missing);
 
   const { problems, warnings, present } = await checkNames(target, plan);
+  if (source && objects.some(isAso)) problems.push(...(await policyProblems(source, target, run.namespace)));
   if (problems.length === 0 && run.serverCheck !== false) {
     problems.push(...(await tryCreating(target, plan, present, run)));
   }
@@ -116,6 +117,14 @@ export async function checkNames({ client }: Hub, { items }: Plan): Promise<Verd
     }
   }
   return verdict;
+}
+
+/** Azure Service Operator takes its default policy from the namespace, and that may be what forbids deletions. */
+async function policyProblems(source: Hub, target: Hub, name: string): Promise<string[]> {
+  const namespaces = await inParallel([source, target], ({ client }) => client.find(Namespace, { name }));
+  const [from, to] = namespaces.map((namespace) => namespace?.metadata.annotations?.[ASO.policy]);
+  if (from === undefined || from === to) return [];
+  return [`The namespace ${name} has the annotation ${ASO.policy}: ${from}; give it the same on the target`];
 }
 
 function refused(problems: string[]): Verdict {
