@@ -556,9 +556,9 @@ describe('by way of a folder', () => {
     const { target, run, restore } = await savedScene();
     let isDead = false;
     const [client] = steeredClients([target], (write, what) => {
-isDead ||= what === 'create Machine on target';
-return isDead ? Promise.reject(new Error('Killed')) : write();
-});
+      isDead ||= what === 'create Machine on target';
+      return isDead ? Promise.reject(new Error('Killed')) : write();
+    });
     await expect(restore(client)).rejects.toThrow('Killed');
     await expect(moveToFolder(target.client, await newFolder(), run)).rejects.toThrow('nothing to move');
     expect(await target.contents()).toEqual({});

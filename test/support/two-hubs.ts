@@ -228,4 +228,3 @@ export async function withCluster(scene) {
   }
   return { ...scene, cluster, machine, infrastructure, expectRefusal };
 }
-
