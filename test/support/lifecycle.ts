@@ -36,8 +36,9 @@ export async function installDefinitions(definitions, client = admin) {
   );
 }
 
-function ownDefinitions() {
-  const kinds = [...CORE_KINDS, ...BOOTSTRAP_KINDS, ...CONTROL_PLANE_KINDS, ...AZURE_KINDS, ...LOCAL_KINDS];
+const ALL_KINDS = [...CORE_KINDS, ...BOOTSTRAP_KINDS, ...CONTROL_PLANE_KINDS, ...AZURE_KINDS, ...LOCAL_KINDS];
+
+function definitionsOf(kinds) {
   return kinds.map((kind) => {
     const crd = kind.crd();
     const labels = crd.metadata.labels ?? { 'cluster.x-k8s.io/v1beta2': crd.spec.versions[0].name };
@@ -45,9 +46,9 @@ function ownDefinitions() {
   });
 }
 
-/** A new namespace, and short ways to act in it. */
-export async function newLifecycleNamespace() {
-  await (installed ??= installDefinitions([...ownDefinitions(), ...STAND_IN_DEFINITIONS]));
+/** A new namespace, and short ways to act in it. Without `kinds`, every lifecycle kind is served. */
+export async function newLifecycleNamespace(kinds) {
+  await (kinds ? installDefinitions(definitionsOf(kinds)) : (installed ??= installDefinitions([...definitionsOf(ALL_KINDS), ...STAND_IN_DEFINITIONS])));
   const namespace = `lifecycle-${randomBytes(4).toString('hex')}`;
   await admin.create({ ...typeMeta(Namespace), metadata: { name: namespace } });
   const at = (name) => ({ namespace, name });
@@ -83,7 +84,7 @@ export async function newLifecycleNamespace() {
         data: { value: btoa(formatKubeconfig({ [cluster]: target })) },
       }),
     /** Starts controllers, such as `startCore`, until the test ends or `scope` is stopped. */
-    run(starts, options = {}) {
+    run: (starts, options = {}) => {
       const opened = openScope({ name: 'fleetkeel', ...options });
       const lifecycle = new Lifecycle(opened.scope, config, namespace);
       for (const start of [starts].flat()) start(lifecycle);

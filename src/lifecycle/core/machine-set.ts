@@ -10,7 +10,7 @@ import { formatSelector, matchesLabels, type LabelSelector } from '../../kube/se
 import type { ReconcileContext } from '../../runtime/controller.ts';
 import { TerminalError } from '../../runtime/errors.ts';
 import { controllerName } from '../../runtime/owners.ts';
-import { setConditions, unless } from '../conditions.ts';
+import { unless } from '../conditions.ts';
 import type { Lifecycle } from '../context.ts';
 import { partsOf, startPartController } from '../controller.ts';
 import { countMachines, machineConditions, needsRemediation } from '../machines.ts';
@@ -18,7 +18,6 @@ import { adopted, controlledBy, deleteAll, ownerName, ownerReference, save } fro
 import { isControlPlaneMachine } from './cluster.ts';
 import { claimTemplates, inCluster, waitingForDeletion, withReplicas } from './parts.ts';
 import { preflightProblem } from './preflight.ts';
-import { isCurrent } from './revisions.ts';
 import { amountOf, inDeletionOrder } from './scale-down.ts';
 import { completeMachine, newMachine, setLabels } from './set-machines.ts';
 
@@ -48,11 +47,7 @@ export function startMachineSets(lifecycle: Lifecycle): void {
       return own[0] && waitingForDeletion(own[0]);
     },
   });
-  controller
-    .owns(machines)
-    .watches(lifecycle.informer(MachineDeployment), (deployment) =>
-      controlledBy(sets, deployment).map(({ metadata }) => metadata),
-    );
+  controller.owns(machines).waitsFor(lifecycle.informer(MachineDeployment));
   externals.follow(controller, sets, ({ spec: { template } }) => [
     template.spec.infrastructureRef,
     template.spec.bootstrap.configRef,
@@ -83,23 +78,18 @@ async function reconcileSet(
   cluster: Cluster,
   { status }: Context,
 ): Promise<void> {
-  const { client, clock, externals } = lifecycle;
+  const { client, externals } = lifecycle;
   const { selector, template, replicas = 1 } = set.spec;
   checkSelector(selector, { ...template.metadata?.labels, ...setLabels(set) });
   await adoptOrphans(lifecycle, set, cluster);
   const deployment = deploymentOf(lifecycle, set);
-  const outdated =
-    deployment && !isCurrent(set, deployment, clock.now())
-      ? `MachineDeployment ${deployment.metadata.name} has a newer revision`
-      : undefined;
 
   // First, so that a Machine whose parts cannot be made does not keep its set from shrinking.
   const ordered = inDeletionOrder(controlledBy(lifecycle.informer(Machine), set), set);
   const surplus = ordered.slice(0, Math.max(0, ordered.length - replicas));
   await deleteAll(client, surplus);
   for (const stored of ordered.filter((machine) => isBeingDeleted(machine) || !surplus.includes(machine))) {
-    const machine = await completeMachine(lifecycle, set, stored);
-    if (!isBeingDeleted(machine)) await setConditions(lifecycle, machine, [unless('UpToDate', outdated)]);
+    await completeMachine(lifecycle, set, stored);
   }
 
   const unhealthy = ordered.slice(surplus.length).filter(needsRemediation);
@@ -149,7 +139,7 @@ function report(lifecycle: Lifecycle, set: MachineSet, { status }: Context): voi
   for (const each of machineConditions(machines, set.spec.replicas ?? 1, obstacle)) status.set(each);
 }
 
-function deploymentOf(lifecycle: Lifecycle, set: MachineSet): MachineDeployment | undefined {
+export function deploymentOf(lifecycle: Lifecycle, set: MachineSet): MachineDeployment | undefined {
   const name = controllerName(set, MachineDeployment);
   return name
     ? lifecycle.informer(MachineDeployment).get({ namespace: set.metadata.namespace, name })

@@ -1,20 +1,25 @@
 import type { Cluster } from '../../api/lifecycle/cluster.ts';
 import { dataSecretNameOf, isProvisioned, textAt } from '../../api/lifecycle/contract.ts';
 import { ANNOTATIONS, FINALIZERS } from '../../api/lifecycle/keys.ts';
+import { MachineDeployment } from '../../api/lifecycle/machine-deployment.ts';
+import { MachineSet } from '../../api/lifecycle/machine-set.ts';
 import { Machine } from '../../api/lifecycle/machine.ts';
 import { valueAt } from '../../kube/json.ts';
 import type { Node } from '../../kube/kinds.ts';
 import { keyOf, timestamp, type KubeObject } from '../../kube/object.ts';
 import type { ReconcileContext } from '../../runtime/controller.ts';
+import { controllerName } from '../../runtime/owners.ts';
 import { condition, unless } from '../conditions.ts';
 import type { Lifecycle } from '../context.ts';
 import { partsOf, startPartController } from '../controller.ts';
 import { withV } from '../machines.ts';
-import { save } from '../ownership.ts';
+import { controlledBy, save } from '../ownership.ts';
 import { removeMachine } from './machine-deletion.ts';
+import { deploymentOf } from './machine-set.ts';
 import { nodeConditions, reportReadiness, setPhase } from './machine-status.ts';
 import { nodeFor } from './node.ts';
 import { claimPart, found, inCluster, partCondition } from './parts.ts';
+import { isCurrent } from './revisions.ts';
 
 type Context = ReconcileContext<Machine>;
 type Addresses = NonNullable<Machine['status']>['addresses'];
@@ -35,6 +40,14 @@ export function startMachines(lifecycle: Lifecycle): void {
     spec.infrastructureRef,
     spec.bootstrap.configRef,
   ]);
+  const sets = lifecycle.informer(MachineSet);
+  controller.waitsFor(sets).waitsFor(lifecycle.informer(MachineDeployment));
+  lifecycle.informer(MachineDeployment).subscribe(lifecycle.scope, ({ object, previous }) => {
+    if (previous?.metadata.generation === object.metadata.generation) return;
+    for (const { metadata } of controlledBy(sets, object).flatMap((set) => controlledBy(machines, set))) {
+      controller.enqueue(metadata, 'new');
+    }
+  });
   const byProviderId = machines.index(({ metadata, spec }) => [
     `${keyOf({ ...metadata, name: spec.clusterName })} ${spec.providerID}`,
   ]);
@@ -88,6 +101,7 @@ async function reconcileMachine(
       : unless('BootstrapConfigReady', undefined),
   );
   status.set(partCondition('InfrastructureReady', part, Boolean(reported)));
+  reportRevision(lifecycle, machine, context);
   const node = observeNode(lifecycle, machine, context);
   setPhase(
     status,
@@ -104,7 +118,32 @@ async function reconcileMachine(
 
   const workload = node && lifecycle.workloads.find(cluster.metadata);
   const isInterruptible = valueAt(infrastructure?.object, 'status', 'interruptible') === true;
-  if (node && workload) await save(workload.client, node, nodeFor(node, machine, { isInterruptible }));
+  if (node && workload) {
+    await save(
+      workload.client,
+      node,
+      nodeFor(node, { ...machine, status: status.value }, { isInterruptible }),
+    );
+  }
+}
+
+/** Any other owner, such as a control plane, sets `UpToDate` itself. */
+function reportRevision(lifecycle: Lifecycle, machine: Machine, { status, requeueAfter }: Context): void {
+  const { namespace } = machine.metadata;
+  const set = lifecycle
+    .informer(MachineSet)
+    .get({ namespace, name: controllerName(machine, MachineSet) ?? '' });
+  if (!set) return;
+  const [deployment, now] = [deploymentOf(lifecycle, set), lifecycle.clock.now()];
+  const isOutdated = deployment && !isCurrent(set, deployment, now);
+  status.set(
+    unless(
+      'UpToDate',
+      isOutdated ? `MachineDeployment ${deployment.metadata.name} has a newer revision` : undefined,
+    ),
+  );
+  const dueIn = Date.parse(deployment?.spec.rollout?.after ?? '') - now;
+  if (dueIn > 0) requeueAfter(dueIn);
 }
 
 function observeNode(

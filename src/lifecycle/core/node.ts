@@ -16,7 +16,7 @@ const PASSED_ON = {
 /** The Node as its Machine, or the MachinePool that has no Machines, wants it. */
 export function nodeFor(
   node: Node,
-  source: KubeObject & { spec: { clusterName: string } },
+  source: KubeObject & { spec: { clusterName: string }; status?: unknown },
   { isInterruptible = false } = {},
 ): Node {
   const isMachine = source.kind === 'Machine';
