@@ -1,5 +1,5 @@
 // npm run bench -- NAME [flags]
-const BENCHMARKS = { dispatch: './dispatch/main.js' };
+const BENCHMARKS = { clusters: './clusters/main.js', dispatch: './dispatch/main.js' };
 
 const [name = '', ...args] = process.argv.slice(2);
 try {

@@ -12,8 +12,8 @@ import { usageOf } from './usage.js';
 const bin = fileURLToPath(new URL('../dist/cli/bin.js', import.meta.url));
 const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'];
 
-/** Runs a benchmark on a fresh sandbox with default settings, and deletes that afterwards, also after Ctrl-C. */
-export async function withSandbox(benchmark) {
+/** Runs a benchmark on a fresh sandbox, and deletes that afterwards, also after Ctrl-C. */
+export async function withSandbox(benchmark, upFlags = []) {
   const sandbox = new Sandbox(await mkdtemp(join(tmpdir(), 'fleetkeel-bench-')));
   const interruption = new AbortController();
   // Not `once`: npm passes a Ctrl-C on, so it may come twice, and the second must not cut the clean-up short.
@@ -21,7 +21,7 @@ export async function withSandbox(benchmark) {
   for (const signal of STOP_SIGNALS) process.on(signal, interrupt);
   try {
     return await Promise.race([
-      sandbox.up().then(() => benchmark(sandbox)),
+      sandbox.up(upFlags).then(() => benchmark(sandbox)),
       once(interruption.signal, 'abort').then(() => Promise.reject(new Error('Interrupted'))),
     ]);
   } finally {
@@ -41,8 +41,8 @@ class Sandbox {
     this.processes = new Processes(home);
   }
 
-  async up() {
-    const { kubeconfig, members } = JSON.parse(await this.fleetkeel('up', '-o', 'json'));
+  async up(flags) {
+    const { kubeconfig, members } = JSON.parse(await this.fleetkeel('up', '-o', 'json', ...flags));
     const configOf = (context) => loadConfig({ path: kubeconfig, context });
     this.fleet = this.connect(configOf('fleet'));
     this.memberConfigs = members.map(configOf);

@@ -1,8 +1,8 @@
-// Writes docs/fields.md from the CRDs. With --check, it fails instead if that page is out of date.
+// Writes the pages of fields from the CRDs. With --check, it fails instead if one is out of date.
 import { readFileSync, writeFileSync } from 'node:fs';
 import * as api from 'fleetkeel/api';
+import { BUILT_INS } from '../dist/install/providers/built-ins.js';
 
-const PAGE = new URL('../docs/fields.md', import.meta.url);
 const REFUSAL = 'is not supported by Fleetkeel yet';
 
 const rulesOf = (schema) => (schema['x-kubernetes-validations'] ?? []).map(({ message }) => message);
@@ -49,9 +49,9 @@ function rowsOf(parent, path, shown) {
   });
 }
 
-function sections() {
+function sections(all) {
   const byFields = new Map();
-  for (const kind of Object.values(api)) {
+  for (const kind of all) {
     const schema = kind.crd().spec.versions[0].schema.openAPIV3Schema;
     const fields = JSON.stringify(schema.properties);
     byFields.set(fields, [...(byFields.get(fields) ?? []), { kind, schema }]);
@@ -68,11 +68,22 @@ function sections() {
   });
 }
 
-const preface =
-  '# Fields\n\nEvery field of every kind. `npm run docs:fields` writes this page from the schemas in `src/api`.';
-const text = `${[preface, ...sections()].join('\n\n')}\n`;
-if (!process.argv.includes('--check')) writeFileSync(PAGE, text);
-else if (readFileSync(PAGE, 'utf8') !== text) {
-  console.error('docs/fields.md is out of date; run "npm run docs:fields"');
-  process.exitCode = 1;
+const PAGES = [
+  ['fields.md', 'Fields', 'the fleet API', Object.values(api)],
+  [
+    'cluster-fields.md',
+    'Cluster fields',
+    'the built-in providers, at its stored version',
+    BUILT_INS.flatMap(({ kinds }) => kinds),
+  ],
+];
+for (const [name, title, subject, kinds] of PAGES) {
+  const page = new URL(`../docs/${name}`, import.meta.url);
+  const preface = `# ${title}\n\nEvery field of every kind of ${subject}. \`npm run docs:fields\` writes this page from the schemas in \`src/api\`.`;
+  const text = `${[preface, ...sections(kinds)].join('\n\n')}\n`;
+  if (!process.argv.includes('--check')) writeFileSync(page, text);
+  else if (readFileSync(page, 'utf8') !== text) {
+    console.error(`docs/${name} is out of date; run "npm run docs:fields"`);
+    process.exitCode = 1;
+  }
 }

@@ -26,6 +26,11 @@ const CONTROLLERS: Record<string, (lifecycle: Lifecycle) => void> = {
 };
 
 const LEASE = 'fleetkeel-lifecycle';
+const CONVERSION_PROBE = {
+  path: '/apis/cluster.x-k8s.io/v1beta1/clusters',
+  query: { limit: 1 },
+  action: 'reach the conversion webhook',
+};
 const RETRY_MS = 1000;
 const HAND_OVER_LIMIT_MS = 10_000;
 
@@ -96,6 +101,9 @@ function followInventory(
         .toSorted();
       if (labels.join() === (running?.labels ?? '')) return;
       await running?.scope.stop(HAND_OVER_LIMIT_MS);
+      running = undefined;
+      // A write that the API server cannot convert for an earlier writer's version wipes the object's field owners.
+      if (labels.includes('cluster-api')) await management.client.request(CONVERSION_PROBE);
       running = { labels: labels.join(), scope: scope.child() };
       log.info({ providers: labels }, 'Running the built-in providers');
       if (labels.length === 0) return;

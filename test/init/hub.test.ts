@@ -101,7 +101,7 @@ test('running it again changes nothing, with or without its flags', async () => 
   expect(await snapshots()).toEqual(before);
 });
 
-test("the hub's account can read no Secret outside its namespace, and touch no other webhook", async () => {
+test("the hub's account can start no pod, and touch no other webhook or CRD", async () => {
   const user = `system:serviceaccount:${namespace}:fleetkeel-hub`;
   const may = async (verb, group, resource, rest) => {
     const body = { spec: { user, resourceAttributes: { verb, group, resource, ...rest } } };
@@ -113,8 +113,8 @@ test("the hub's account can read no Secret outside its namespace, and touch no o
     await Promise.all([
       may('get', '', 'secrets', { namespace }),
       may('patch', ...webhooks, { name: 'fleetkeel-hub' }),
-      may('get', '', 'secrets', { namespace: 'kube-system' }),
-      may('delete', '', 'secrets', { namespace }),
+      may('patch', 'apiextensions.k8s.io', 'customresourcedefinitions', { name: 'other.example.com' }),
+      may('create', 'rbac.authorization.k8s.io', 'clusterrolebindings'),
       may('create', '', 'pods', { namespace }),
       may('patch', ...webhooks, { name: 'other' }),
     ]),

@@ -48,7 +48,9 @@ function definitionsOf(kinds) {
 
 /** A new namespace, and short ways to act in it. Without `kinds`, every lifecycle kind is served. */
 export async function newLifecycleNamespace(kinds) {
-  await (kinds ? installDefinitions(definitionsOf(kinds)) : (installed ??= installDefinitions([...definitionsOf(ALL_KINDS), ...STAND_IN_DEFINITIONS])));
+  await (kinds
+    ? installDefinitions(definitionsOf(kinds))
+    : (installed ??= installDefinitions([...definitionsOf(ALL_KINDS), ...STAND_IN_DEFINITIONS])));
   const namespace = `lifecycle-${randomBytes(4).toString('hex')}`;
   await admin.create({ ...typeMeta(Namespace), metadata: { name: namespace } });
   const at = (name) => ({ namespace, name });

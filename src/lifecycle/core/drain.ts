@@ -13,6 +13,8 @@ const Claim = kindOf<Typed<core.PersistentVolumeClaim>>('v1', 'PersistentVolumeC
 const VolumeAttachment = kindOf<Typed<storage.VolumeAttachment>>('storage.k8s.io/v1', 'VolumeAttachment');
 
 const UNREACHABLE_GRACE_SECONDS = 1;
+// A budget's refusal says to try again in 10 s. With less time than that, the client reports it instead.
+const EVICTION_LIMIT_MS = 9000;
 
 /** Cordons a Node and asks for the eviction of its pods, which respects disruption budgets. Gives what is left. */
 export async function drain(client: Client, node: Node, now: number): Promise<string | undefined> {
@@ -94,7 +96,7 @@ async function evict(
     deleteOptions,
   };
   try {
-    await client.post(Pod, { namespace, name }, 'eviction', eviction);
+    await client.post(Pod, { namespace, name }, 'eviction', eviction, { timeoutMs: EVICTION_LIMIT_MS });
     return undefined;
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
