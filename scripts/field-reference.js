@@ -69,15 +69,15 @@ function sections(all) {
 }
 
 const PAGES = [
-  ['fields.md', 'Fields', 'the fleet API', Object.values(api)],
-  [
-    'cluster-fields.md',
-    'Cluster fields',
-    'the built-in providers, at its stored version',
-    BUILT_INS.flatMap(({ kinds }) => kinds),
-  ],
+  { name: 'fields.md', title: 'Fields', subject: 'the fleet API', kinds: Object.values(api) },
+  {
+    name: 'cluster-fields.md',
+    title: 'Cluster fields',
+    subject: 'the built-in providers, at its stored version',
+    kinds: BUILT_INS.flatMap(({ kinds }) => kinds),
+  },
 ];
-for (const [name, title, subject, kinds] of PAGES) {
+for (const { name, title, subject, kinds } of PAGES) {
   const page = new URL(`../docs/${name}`, import.meta.url);
   const preface = `# ${title}\n\nEvery field of every kind of ${subject}. \`npm run docs:fields\` writes this page from the schemas in \`src/api\`.`;
   const text = `${[preface, ...sections(kinds)].join('\n\n')}\n`;

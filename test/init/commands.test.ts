@@ -70,6 +70,14 @@ test('a dry run needs no cluster, prints the same each time with no key, and the
   );
 });
 
+test('a hub with no core provider is granted no Secret outside its namespace', async () => {
+  const grantsSecrets = async (...args) =>
+    JSON.parse(await succeeds(fleetkeel(['init', '--dry-run', '-o', 'json', ...args])))
+      .items.filter(({ kind }) => kind === 'ClusterRole')
+      .some(({ rules = [] }) => rules.some(({ resources }) => resources.includes('secrets')));
+  expect([await grantsSecrets('--core', '-'), await grantsSecrets()]).toEqual([false, true]);
+});
+
 test("a dry run leaves out a provider's Secret, and says so", async () => {
   const shop = workshop();
   const secret = { ...typeMeta(Secret), metadata: { name: 'cloud' }, stringData: { key: '${KEY}' } };
