@@ -3,7 +3,8 @@ import { Cluster as Member } from '../../src/api/index.ts';
 import { isTrue } from '../../src/api/lifecycle/contract.ts';
 import { Machine } from '../../src/api/lifecycle/machine.ts';
 import { LocalMachine } from '../../src/api/local/local-machine.ts';
-import { ConfigMap, Pod } from '../../src/kube/index.ts';
+import { Pod, typeMeta } from '../../src/kube/index.ts';
+import { ServiceAccount } from '../../src/kube/kinds.ts';
 import { Machine as Host } from '../../src/local/machines/machine.ts';
 import { isPortFree } from '../../src/testing/ports.ts';
 import { KUBERNETES_VERSION } from '../../src/testing/versions.ts';
@@ -15,7 +16,7 @@ import {
   readyNodes,
 } from '../support/local-clusters.ts';
 import { askWebServer, podsNamed, webServer } from '../support/machines.ts';
-import { byName, configMap, on, policy } from '../support/objects.ts';
+import { byName, on, policy } from '../support/objects.ts';
 
 const [OLD, CURRENT] = ['v1.33.4', `v${KUBERNETES_VERSION}`];
 const REAL = { namespace: 'default', name: 'real' };
@@ -25,7 +26,8 @@ const LONG = { timeout: 1_200_000 };
 /** The life of one kubeadm cluster, as a part of the scenario. `machinesOf` gives a sandbox that is up. */
 export function kubeadmClusterTests(machinesOf) {
   let home, fleetkeel, sandbox, management, fleet, real;
-  const marker = configMap('default', 'for-real');
+  // Of a kind that the scenario's other policy does not select.
+  const marker = { ...typeMeta(ServiceAccount), metadata: { namespace: 'default', name: 'for-real' } };
 
   beforeAll(() => {
     ({ home, fleetkeel } = machinesOf());
@@ -41,7 +43,7 @@ export function kubeadmClusterTests(machinesOf) {
     );
     const names = await controlPlaneOf(management, REAL);
     expect(await etcdMembersOn(home, `default_${names[0]}`)).toEqual(names);
-    await sandbox.until(() => real.find(ConfigMap, marker.metadata), Boolean);
+    await sandbox.until(() => real.find(ServiceAccount, marker.metadata), Boolean);
     await sandbox.until(
       () => askWebServer(real),
       (text) => text === GREETING,
@@ -52,10 +54,7 @@ export function kubeadmClusterTests(machinesOf) {
     'one command creates it, it joins the fleet, and an API server reaches a pod on the worker',
     LONG,
     async () => {
-      for (const object of [
-        marker,
-        policy('default', 'for-real', [byName(marker)], { ...on('real'), priority: 1 }),
-      ]) {
+      for (const object of [marker, policy('default', 'for-real', [byName(marker)], on('real'))]) {
         await fleet.apply(object);
       }
       await fleetkeel(
