@@ -50,6 +50,7 @@ test('every key that a release has stored stays as it is', () => {
       endpointGiven: 'fleetkeel.io/endpoint-given',
       enrolledFrom: 'fleetkeel.io/enrolled-from',
       enrolledLabels: 'fleetkeel.io/enrolled-labels',
+      enrolledBy: 'fleetkeel.io/enrolled-by',
       statusCounts: 'fleetkeel.io/status-counts',
     },
     TAINTS: {

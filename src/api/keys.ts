@@ -84,6 +84,8 @@ export const ANNOTATIONS = {
   /** On a Cluster that joined by itself: `<namespace>/<name>` of its Cluster API cluster, and the labels that came from there. */
   enrolledFrom: 'fleetkeel.io/enrolled-from',
   enrolledLabels: 'fleetkeel.io/enrolled-labels',
+  /** On the same: the UID of that management cluster's kube-system namespace. */
+  enrolledBy: 'fleetkeel.io/enrolled-by',
   /** On a template: `sum` or `template`, the terms in which its status counts replicas. */
   statusCounts: 'fleetkeel.io/status-counts',
 } as const;

@@ -1,6 +1,6 @@
 import { ANNOTATIONS } from '../api/keys.ts';
 import { Cluster } from '../api/lifecycle/cluster.ts';
-import { conditionOf } from '../api/lifecycle/contract.ts';
+import { conditionOf, isPaused } from '../api/lifecycle/contract.ts';
 import { applyTemplate, isCluster } from '../e2e/apply-template.ts';
 import { bringUp, readCni } from '../e2e/bring-up.ts';
 import { untilStage } from '../e2e/stages.ts';
@@ -57,6 +57,8 @@ async function stillToApply({ client, at }: ClusterReader, objects: KubeObject[]
   if (stored && isBeingDeleted(stored)) {
     throw new Error(`Cluster ${keyOf(at)} is being deleted; try again when it is gone`);
   }
+  // One that is being moved or restored may run, though it has no status yet.
+  if (stored && isPaused(stored, stored)) throw new Error(`Cluster ${keyOf(at)} exists, and is paused`);
   if (!stored?.status?.initialization?.controlPlaneInitialized) {
     return objects.map((object) => {
       const annotations = { ...object.metadata.annotations, [ANNOTATIONS.templateRevision]: revision };

@@ -21,6 +21,11 @@ export async function deleteCommand(
   if (isPaused(cluster, cluster)) {
     throw new Error(`${describeObject(cluster)} is paused, as it is during a move; resume it first`);
   }
+  if (cluster.status?.observedGeneration === undefined) {
+    throw new Error(
+      `No controller has seen ${describeObject(cluster)} yet, so its parts would be left behind; check that the hub runs`,
+    );
+  }
   if (!options.yes && !isBeingDeleted(cluster) && process.stdin.isTTY) await confirm(snapshot);
 
   await reader.client.delete(cluster, cluster.metadata, { preconditions: { uid: cluster.metadata.uid } });

@@ -14,6 +14,7 @@ import {
 import { sameIntent } from '../runtime/change.ts';
 import { startController, type Controller, type ReconcileContext } from '../runtime/controller.ts';
 import { TerminalError } from '../runtime/errors.ts';
+import { hasFinalizer } from '../runtime/finalizers.ts';
 import type { Informer } from '../runtime/informer.ts';
 import type { StatusDraft } from '../runtime/status.ts';
 import { condition } from './conditions.ts';
@@ -71,6 +72,8 @@ export function startPartController<T extends KubeObject>(
       return options.pause?.(object, context);
     }
     if (isBeingDeleted(object)) {
+      // `kubectl delete --cascade=orphan`
+      if (hasFinalizer(object, 'orphan')) return;
       const obstacle = await options.remove?.(object, cluster, context);
       if (obstacle === undefined) return;
       const { reason, message } =

@@ -36,6 +36,7 @@ export class Enroller {
   readonly #kind: Kind<KubeObject>;
   readonly #clock: Clock;
   readonly #joinedAt = new Map<string, number>();
+  #hubId: string | undefined;
 
   constructor(fleet: Connection, management: Connection, kind: Kind<KubeObject>, clock: Clock) {
     this.#fleet = fleet;
@@ -47,7 +48,11 @@ export class Enroller {
   async reconcile(key: string, context: LoopContext): Promise<void> {
     const cluster = this.#management.informer(this.#kind).get(key);
     const members = this.#fleet.informer(Member).index(originOf)(key);
-    if (!cluster && (members.length === 0 || !(await this.#isGone(key)))) return;
+    if (!cluster && members.length === 0) return;
+    const hubId = (this.#hubId ??= await clusterIdOf(this.#management.client));
+    // A management cluster that was rebuilt lacks every cluster until they are restored.
+    const isOurs = members.every(({ metadata }) => metadata.annotations?.[ANNOTATIONS.enrolledBy] === hubId);
+    if (cluster ? isPaused(cluster, cluster) : !isOurs || !(await this.#isGone(key))) return;
 
     const name =
       cluster && !isBeingDeleted(cluster) && wantsToJoin(cluster) ? memberNameOf(cluster) : undefined;
@@ -58,7 +63,7 @@ export class Enroller {
     )) {
       await this.#leave(member, context);
     }
-    if (!cluster || isBeingDeleted(cluster) || isPaused(cluster, cluster)) return;
+    if (!cluster || isBeingDeleted(cluster)) return;
 
     const report = ([reason, message]: Outcome): Promise<void> =>
       setConditions({ client: this.#management.client, clock: this.#clock }, cluster, [
@@ -133,7 +138,7 @@ export class Enroller {
     }
     await join(this.#fleet.client, name, config, {
       endpoint: config.server,
-      metadata: metadataFor(cluster, undefined),
+      metadata: metadataFor(cluster, undefined, this.#hubId),
       signal: context.signal,
     });
     if (!member) context.log.info({ member: name }, 'A cluster joined the fleet');
@@ -142,7 +147,7 @@ export class Enroller {
   async #syncLabels({ metadata }: Member, cluster: KubeObject): Promise<void> {
     const [stored, wanted] = [
       { labels: metadata.labels ?? {}, annotations: metadata.annotations },
-      metadataFor(cluster, metadata),
+      metadataFor(cluster, metadata, this.#hubId),
     ];
     if (sameJson(stored, wanted)) return;
     const change = { ...(mergePatch(stored, wanted) as object), resourceVersion: metadata.resourceVersion };
@@ -181,6 +186,7 @@ function originOf({ metadata }: Member): string[] {
 function metadataFor(
   cluster: KubeObject,
   member: Member['metadata'] | undefined,
+  hubId = '',
 ): Record<'labels' | 'annotations', Record<string, string>> {
   const { labels = {} } = cluster.metadata;
   const earlier = member?.annotations?.[ANNOTATIONS.enrolledLabels]?.split(',') ?? [];
@@ -189,6 +195,7 @@ function metadataFor(
     annotations: {
       ...member?.annotations,
       [ANNOTATIONS.enrolledFrom]: keyOf(cluster.metadata),
+      [ANNOTATIONS.enrolledBy]: hubId,
       [ANNOTATIONS.enrolledLabels]: Object.keys(labels).toSorted().join(),
     },
   };

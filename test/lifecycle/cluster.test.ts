@@ -166,6 +166,34 @@ test("a copy of a Cluster's manifest neither takes its infrastructure nor delete
   expect(await find(NewProvider.Cluster, 'edge')).toBeDefined();
 });
 
+test.each(['has yet to release', 'has released'])(
+  'a Cluster that is orphaned takes nothing with it, if the collector %s its parts',
+  async (when) => {
+    const { core, run, at, find, patch, workers, untilWorkers, untilCondition, names } =
+      await runningCluster();
+    await workers(1);
+    const [{ metadata }] = await untilWorkers(1);
+    await untilCondition(Cluster, 'edge', 'Available');
+    await core.scope.stop(5000);
+    await admin.delete(Cluster, at('edge'), { propagationPolicy: 'Orphan' });
+    if (when === 'has released') {
+      for (const kind of [NewProvider.Cluster, NewProvider.ControlPlane]) {
+        await patch(kind, 'edge', { metadata: { ownerReferences: null } });
+      }
+      await patch(Cluster, 'edge', { metadata: { finalizers: ['cluster.cluster.x-k8s.io'] } });
+    }
+    run(startCore);
+    await eventually(
+      () => find(Cluster, 'edge'),
+      (left) => !left?.metadata.finalizers.includes('cluster.cluster.x-k8s.io'),
+    );
+    expect([await names(), (await find(NewProvider.Cluster, 'edge')).kind]).toEqual([
+      [metadata.name],
+      'ModernCluster',
+    ]);
+  },
+);
+
 test('with no control plane object, the kubeconfig is made from the CA', async () => {
   const space = await newLifecycleNamespace();
   space.run(startCore);

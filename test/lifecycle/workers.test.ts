@@ -146,6 +146,13 @@ test('no Machine is made while the control plane is being upgraded', async () =>
   await untilWorkers(1);
 });
 
+async function attachVolume(name) {
+  const spec = { attacher: 'disks', nodeName: name, source: { persistentVolumeName: 'data' } };
+  await admin.create({ ...typeMeta(VolumeAttachment), metadata: { name }, spec });
+  onTestFinished(() => admin.delete(VolumeAttachment, { name }));
+  await admin.patch(VolumeAttachment, { name }, { status: { attached: true } }, { subresource: 'status' });
+}
+
 async function machineWithPods(pods, inMachine) {
   const space = await runningCluster();
   await space.workers(1, {}, inMachine);
@@ -185,13 +192,7 @@ test('a deletion waits for its hooks, a disruption budget and volumes, in that o
     (hook) => `${hook}.delete.hook.machine.cluster.x-k8s.io/backup`,
   );
   const node = { name: space.nodeOf(name) };
-  await admin.create({
-    ...typeMeta(VolumeAttachment),
-    metadata: node,
-    spec: { attacher: 'disks', nodeName: node.name, source: { persistentVolumeName: 'data' } },
-  });
-  onTestFinished(() => admin.delete(VolumeAttachment, node));
-  await admin.patch(VolumeAttachment, node, { status: { attached: true } }, { subresource: 'status' });
+  await attachVolume(node.name);
   await patch(Machine, name, { metadata: { annotations: { [preDrain]: '', [preTerminate]: '' } } });
 
   await space.remove(Machine, name);
@@ -217,6 +218,15 @@ test('a deletion waits for its hooks, a disruption budget and volumes, in that o
     undefined,
     undefined,
   ]);
+});
+
+test('neither pods nor volumes hold up a machine that is dead', async () => {
+  const { name, nodeOf, remove, untilCondition, untilGone } = await machineWithPods({ batch: {} });
+  await attachVolume(nodeOf(name));
+  await setNodeReady(nodeOf(name), 'Unknown');
+  await untilCondition(Machine, name, 'NodeReady', 'Unknown');
+  await remove(Machine, name);
+  expect(await untilGone(Machine, name)).toBeUndefined();
 });
 
 test('a timeout that is set later ends a drain that is stuck', async () => {

@@ -71,7 +71,10 @@ describe('built-in providers', () => {
 
   test('a provider that brings one of its CRDs switches a built-in off for good', async () => {
     const shop = workshop();
-    const crd = definition('infrastructure.cluster.x-k8s.io', 'AzureASOManagedCluster');
+    const crd = definition('infrastructure.cluster.x-k8s.io', 'AzureASOManagedCluster', [
+      'v1alpha1',
+      'v1beta1',
+    ]);
     shop.release('azure', 'v1.0.0', [namespace('capz'), crd]);
     await install(shop.config(), { infrastructure: ['azure-aso'] });
 

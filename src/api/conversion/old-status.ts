@@ -45,6 +45,25 @@ export function conditions(sources: Sources): Table {
 }
 
 function oldConditions(sources: Sources, current: unknown): Fields[] {
+  return [...mirrored(sources, current), ...listOf(current).flatMap(hookCondition)];
+}
+
+/** A control plane provider of the old contract removes its etcd member, and then its hook, on seeing this. */
+function hookCondition({ type, status, reason, lastTransitionTime }: Fields): Fields[] {
+  const [, hook] = /^WaitingFor(PreDrain|PreTerminate)Hook$/.exec(String(reason)) ?? [];
+  if (type !== 'Deleting' || status !== 'True' || !hook) return [];
+  return [
+    {
+      type: `${hook}DeleteHookSucceeded`,
+      status: 'False',
+      severity: 'Info',
+      reason: 'WaitingExternalHook',
+      lastTransitionTime,
+    },
+  ];
+}
+
+function mirrored(sources: Sources, current: unknown): Fields[] {
   return Object.entries(sources).flatMap(([type, needed]) => {
     const found = needed.flatMap((name) =>
       listOf(current)

@@ -14,6 +14,8 @@ export const KUBEADM_ANNOTATIONS = {
   remediationInProgress: 'controlplane.cluster.x-k8s.io/remediation-in-progress',
   /** On a replacement: which Machine it replaces, when, and at which attempt. */
   remediationFor: 'controlplane.cluster.x-k8s.io/remediation-for',
+  /** On a control plane: the cluster that it has initialised. A restore keeps this, though it loses the status. */
+  initialized: 'fleetkeel.io/initialized',
   /** Holds a drained Machine until its etcd member is removed. */
   cleanupHook: `${HOOKS.preTerminate}/kcp-cleanup`,
 } as const;

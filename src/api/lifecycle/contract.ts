@@ -107,10 +107,12 @@ export function controlPlaneCounts({ object, contract }: External): ControlPlane
 /** The version that a control plane is moving to, while its oldest member runs an earlier one. */
 export function upgradeTarget({ object }: External): string | undefined {
   const [wanted, running] = ['spec', 'status'].map(
-    (part) => textAt(object, part, 'version')?.replace(/^v/, '').split(/[-+]/)[0],
+    (part) => /\d+(\.\d+)*/.exec(textAt(object, part, 'version') ?? '')?.[0],
   );
-  // A cloud may be asked for 1.34, and report 1.34.2.
-  return wanted && running && !`${running}.`.startsWith(`${wanted}.`) ? `v${wanted}` : undefined;
+  // A cloud may be asked for 1.34, or patch by itself, and so be ahead.
+  return wanted && running && wanted.localeCompare(running, 'en', { numeric: true }) > 0
+    ? `v${wanted}`
+    : undefined;
 }
 
 export interface ForeignCondition {

@@ -51,6 +51,8 @@ export const ANNOTATIONS = {
   immovable: 'fleetkeel.io/immovable',
   /** On a built-in provider's inventory entry: the template to use when none is named. */
   defaultFlavor: 'fleetkeel.io/default-flavor',
+  /** On an object that a MachineHealthCheck made from its template. */
+  remediationRequest: 'fleetkeel.io/remediation-request',
   /** On a MachineSet: when its deployment made it. */
   setCreatedAt: 'fleetkeel.io/created-at',
   /** The keys that an object has from its template, so that one which the template drops goes too. */

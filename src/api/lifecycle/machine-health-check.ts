@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { defineKind, type ObjectOf } from '../../runtime/crd.ts';
+import { rule } from '../fields.ts';
 import * as fields from './fields.ts';
 import { CORE_GROUP } from './keys.ts';
 
@@ -8,6 +9,16 @@ const unhealthy = z.object({
   status: z.string().min(1),
   timeoutSeconds: fields.count,
 });
+
+const ownCondition = z
+  .string()
+  .max(316)
+  .meta(
+    rule(
+      "!(self in ['Ready', 'Available', 'HealthCheckSucceeded', 'OwnerRemediated'])",
+      "cannot be a condition that follows from the check's own verdict",
+    ),
+  );
 
 /** Finds unhealthy Machines, for their owners to replace. */
 export const MachineHealthCheck = defineKind({
@@ -28,7 +39,7 @@ export const MachineHealthCheck = defineKind({
           .optional(),
         unhealthyNodeConditions: z.array(unhealthy).max(100).optional(),
         unhealthyMachineConditions: z
-          .array(unhealthy.extend({ status: z.enum(['True', 'False', 'Unknown']) }))
+          .array(unhealthy.extend({ type: ownCondition, status: z.enum(['True', 'False', 'Unknown']) }))
           .max(100)
           .optional(),
       })

@@ -28,6 +28,8 @@ export const BUILT_IN_RULES: Record<string, PolicyRule[]> = {
     // For ClusterResourceSets.
     may(READ, [''], 'configmaps'),
     may(['patch'], [''], 'configmaps', 'secrets'),
+    // For the kubeconfig of a cluster that has no control plane object.
+    may(['create'], [''], 'secrets'),
   ],
   'bootstrap-kubeadm': [...COMMON, may(WRITE, [BOOTSTRAP], '*'), may(WRITE, [''], 'secrets', 'configmaps')],
   'control-plane-kubeadm': [
@@ -51,4 +53,6 @@ export const ENROLMENT_RULES = [
   may(READ, [CORE], 'clusters'),
   may(['patch'], [CORE], 'clusters/status'),
   may(['get'], [''], 'secrets'),
+  // Its UID tells this management cluster from another.
+  { ...may(['get'], [''], 'namespaces'), resourceNames: ['kube-system'] },
 ];

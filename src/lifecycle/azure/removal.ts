@@ -1,15 +1,15 @@
 import { AZURE_ANNOTATIONS } from '../../api/azure/keys.ts';
 import type { Cluster } from '../../api/lifecycle/cluster.ts';
-import { conditionOf, hasAnnotation, isPaused } from '../../api/lifecycle/contract.ts';
+import { conditionOf, hasAnnotation, isPaused, textAt } from '../../api/lifecycle/contract.ts';
 import { ANNOTATIONS } from '../../api/lifecycle/keys.ts';
+import type { Client } from '../../kube/client.ts';
 import { sameJson, valueAt } from '../../kube/json.ts';
 import { groupKind, isBeingDeleted, type KubeObject } from '../../kube/object.ts';
-import { hasFinalizer } from '../../runtime/finalizers.ts';
 import type { StatusDraft } from '../../runtime/status.ts';
 import { deleteAll, save } from '../ownership.ts';
 import type { Azure } from './context.ts';
 import { azureNameOf, identityOf, nameOf, statusOf, type Owner } from './inline.ts';
-import { liveCluster, resumeResource } from './pause.ts';
+import { annotate, liveCluster, resumeResource } from './pause.ts';
 
 // The only two ways in which an ASO object, and with it something in Azure, is deleted.
 
@@ -26,18 +26,13 @@ export async function pruneResources(
   if (!sameJson(live.spec, owner.spec) || isPaused(live, await liveCluster(client, live))) {
     return 'Its spec or its pause has just changed';
   }
-  const { namespace, uid } = owner.metadata;
-  const owners: Owner[] = [azure.infrastructures, azure.controlPlanes, azure.pools].flatMap((each): Owner[] =>
-    each.list(namespace),
-  );
-  const neighbours = await azure.operator.listAll(namespace);
+  const neighbours = await azure.operator.listAll(owner.metadata.namespace);
   const problems: string[] = [];
   for (const resource of pending) {
-    const heir = owners.find((other) => other.metadata.uid !== uid && lists(other, resource));
+    const heir = heirOf(azure, owner, resource);
     const why = whyKept(resource, neighbours);
     if (heir) {
-      const ownerReferences = resource.metadata.ownerReferences?.filter((each) => each.uid !== uid);
-      await save(client, resource, { ...resource, metadata: { ...resource.metadata, ownerReferences } });
+      await disown(client, owner, resource);
       problems.push(`Handing ${nameOf(resource)} over to ${nameOf(heir)}`);
     } else if (why) problems.unshift(`${nameOf(resource)} is no longer in spec.resources, but ${why}`);
     else {
@@ -64,28 +59,57 @@ export function whyKept(dropped: KubeObject, neighbours: KubeObject[]): string |
   );
   const policy =
     annotations?.[AZURE_ANNOTATIONS.policyBeforePause] ?? annotations?.[AZURE_ANNOTATIONS.policy];
-  if (!twin || policy === 'skip' || policy === 'detach-on-delete') return undefined;
+  if (!twin || keepsAzure(policy)) return undefined;
   return `in Azure it is the same as ${nameOf(twin)}; to let it go, annotate it with ${AZURE_ANNOTATIONS.policy}=detach-on-delete`;
 }
 
 /** Deletes what a deleted owner has, and gives what there is to wait for. `goesWithCluster` leaves it to others. */
 export async function deleteResources(
-  { lifecycle: { client }, operator }: Azure,
+  azure: Azure,
   owner: Owner,
   status: StatusDraft<Owner>,
   goesWithCluster: (cluster: Cluster) => boolean,
 ): Promise<string | undefined> {
-  // The first is the work of a move, and the second of `kubectl delete --cascade=orphan`.
-  if (hasAnnotation(owner, ANNOTATIONS.deleteForMove) || hasFinalizer(owner, 'orphan')) return undefined;
+  if (hasAnnotation(owner, ANNOTATIONS.deleteForMove)) return undefined;
+  const { client } = azure.lifecycle;
   const cluster = await liveCluster(client, owner);
   if (isPaused(owner, cluster)) return 'It is paused';
-  const owned = await operator.listOwnedBy(owner);
-  // A Cluster that went while it was paused was never resumed, and may be another hub's by now.
-  const resources = cluster ? await Promise.all(owned.map((each) => resumeResource(client, each))) : owned;
+  const resources: KubeObject[] = [];
+  for (const resource of await azure.operator.listOwnedBy(owner)) {
+    const inline = owner.spec.resources?.find((each) => identityOf(each) === identityOf(resource));
+    const policy = textAt(inline, 'metadata', 'annotations', AZURE_ANNOTATIONS.policy);
+    if (heirOf(azure, owner, resource) && !isBeingDeleted(resource)) await disown(client, owner, resource);
+    // The last edit of the spec may never have been applied.
+    else if (keepsAzure(policy)) {
+      resources.push(await annotate(client, resource, { [AZURE_ANNOTATIONS.policy]: policy }));
+    }
+    // A Cluster that went while it was paused was never resumed, and may be another hub's by now.
+    else resources.push(cluster ? await resumeResource(client, resource) : resource);
+  }
   if (cluster && goesWithCluster(cluster)) return undefined;
   await deleteAll(client, resources);
   status.assign({ resources: resources.map((resource) => statusOf(resource, false)) });
   return resources[0] && deleting(resources[0]);
+}
+
+/** Another owner that lists the object, and is staying. */
+function heirOf(
+  { infrastructures, controlPlanes, pools }: Azure,
+  { metadata }: Owner,
+  resource: KubeObject,
+): Owner | undefined {
+  return [infrastructures, controlPlanes, pools]
+    .flatMap((each): Owner[] => each.list(metadata.namespace))
+    .find((other) => other.metadata.uid !== metadata.uid && !isBeingDeleted(other) && lists(other, resource));
+}
+
+async function disown(client: Client, owner: Owner, resource: KubeObject): Promise<void> {
+  const ownerReferences = resource.metadata.ownerReferences?.filter(({ uid }) => uid !== owner.metadata.uid);
+  await save(client, resource, { ...resource, metadata: { ...resource.metadata, ownerReferences } });
+}
+
+function keepsAzure(policy: string | undefined): boolean {
+  return policy === 'skip' || policy === 'detach-on-delete';
 }
 
 function lists({ spec }: Owner, resource: KubeObject): boolean {

@@ -221,6 +221,17 @@ describe('a pause', () => {
     expect((await find(Owner, 'aks')).metadata.annotations).toHaveProperty([BLOCK_MOVE]);
   });
 
+  test('does not undo a detach-on-delete that was written during it, just before a deletion', async () => {
+    const { change, pause, patch, remove, find, policies } = await setUp(group('a'));
+    await patch(ResourceGroup, 'a', HOLD);
+    await pause();
+    await change(group('a', {}, { [POLICY]: 'detach-on-delete' }));
+    await remove(Owner, 'aks');
+    await patch(Cluster, 'aks', { spec: { paused: false } });
+    await eventually(async () => (await find(ResourceGroup, 'a')).metadata.deletionTimestamp);
+    expect(await policies()).toEqual(['detach-on-delete']);
+  });
+
   test('reaches resources whose spec cannot be applied', async () => {
     const { change, pause, policies } = await setUp(group('a'));
     await change({ ...group('a'), kind: 'Typo' });

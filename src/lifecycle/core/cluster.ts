@@ -11,7 +11,7 @@ import type { ReconcileContext } from '../../runtime/controller.ts';
 import { condition, gatesOf, summary, unless } from '../conditions.ts';
 import type { Lifecycle } from '../context.ts';
 import { clusterNameOf, partsOf, startPartController } from '../controller.ts';
-import { deleteAll, save } from '../ownership.ts';
+import { deleteAll, ownerName, save } from '../ownership.ts';
 import { reportParts, type ClusterParts } from './cluster-status.ts';
 import { ensureKubeconfig } from './kubeconfig.ts';
 import { claimPart, found, removePart, waitingForDeletion } from './parts.ts';
@@ -131,6 +131,7 @@ async function removeCluster(
   cluster: Cluster,
   { status }: Context,
 ): Promise<string | undefined> {
+  if (await wasOrphaned(lifecycle, cluster)) return undefined;
   status.assign({ phase: 'Deleting' });
   status.set(condition('Available', false, 'Deleting', 'It is being deleted'));
   const { pools, deployments, sets, workers, controlPlaneMachines } = machinesOf(lifecycle, cluster);
@@ -144,6 +145,19 @@ async function removeCluster(
     (await removeAll(controlPlaneMachines)) ??
     removePart(lifecycle, cluster, cluster.spec.infrastructureRef)
   );
+}
+
+/** The garbage collector may have done all of a `--cascade=orphan` before we look. Then only the parts show it. */
+async function wasOrphaned({ externals }: Lifecycle, { metadata, spec, status }: Cluster): Promise<boolean> {
+  const claimed = [
+    status?.initialization?.infrastructureProvisioned && spec.infrastructureRef,
+    status?.initialization?.controlPlaneInitialized && spec.controlPlaneRef,
+  ];
+  const parts = await Promise.all(
+    claimed.map(async (reference) => reference && externals.find(reference, metadata.namespace)),
+  );
+  const present = parts.flatMap((part) => (part ? part.object : []));
+  return present.length > 0 && present.every((part) => ownerName(part, Cluster) === undefined);
 }
 
 function machinesOf(

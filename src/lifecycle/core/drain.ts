@@ -19,8 +19,6 @@ const EVICTION_LIMIT_MS = 9000;
 /** Cordons a Node and asks for the eviction of its pods, which respects disruption budgets. Gives what is left. */
 export async function drain(client: Client, node: Node, now: number): Promise<string | undefined> {
   if (!node.spec?.unschedulable) await client.patch(Node, node.metadata, { spec: { unschedulable: true } });
-  // No kubelet will ever confirm that its pods have ended.
-  const isUnreachable = findCondition(node.status, 'Ready')?.status === 'Unknown';
   const obstacles: string[] = [];
   for (const pod of (await podsOn(client, node)).leaving) {
     const name = `Pod ${keyOf(pod.metadata)}`;
@@ -28,11 +26,11 @@ export async function drain(client: Client, node: Node, now: number): Promise<st
       const askedAt =
         Date.parse(pod.metadata.deletionTimestamp ?? '') -
         (pod.metadata.deletionGracePeriodSeconds ?? 0) * 1000;
-      if (!isUnreachable || now - askedAt <= UNREACHABLE_GRACE_SECONDS * 1000) {
+      if (!isUnreachable(node) || now - askedAt <= UNREACHABLE_GRACE_SECONDS * 1000) {
         obstacles.push(`${name} is terminating`);
       }
     } else if (pod.metadata.labels?.[LABELS.drain] !== 'wait-completed') {
-      const refusal = await evict(client, pod, isUnreachable);
+      const refusal = await evict(client, pod, isUnreachable(node));
       if (refusal) obstacles.unshift(`${name} cannot be evicted: ${refusal}`);
       else obstacles.push(`${name} is terminating`);
     } else if (!['Succeeded', 'Failed'].includes(pod.status?.phase ?? '')) {
@@ -45,6 +43,8 @@ export async function drain(client: Client, node: Node, now: number): Promise<st
 
 /** Names the volumes that are still attached to a Node, but for those of pods that a drain leaves there. */
 export async function attachedVolumes(client: Client, node: Node): Promise<string | undefined> {
+  // Nothing is detached from a dead machine until that is gone.
+  if (isUnreachable(node)) return undefined;
   const attachments = (await client.list(VolumeAttachment)).items.filter(
     ({ spec, status }) => spec.nodeName === node.metadata.name && status?.attached,
   );
@@ -62,6 +62,11 @@ export async function attachedVolumes(client: Client, node: Node): Promise<strin
   return attached.size > 0
     ? `Waiting for ${[...attached].toSorted().join(', ')} to be detached from Node ${node.metadata.name}`
     : undefined;
+}
+
+/** No kubelet will ever confirm that its pods have ended. */
+function isUnreachable({ status }: Node): boolean {
+  return findCondition(status, 'Ready')?.status === 'Unknown';
 }
 
 async function podsOn(client: Client, node: Node): Promise<Record<'leaving' | 'staying', Pod[]>> {
@@ -83,11 +88,11 @@ async function podsOn(client: Client, node: Node): Promise<Record<'leaving' | 's
 async function evict(
   client: Client,
   { metadata: { namespace, name, uid } }: Pod,
-  isUnreachable: boolean,
+  isHurried: boolean,
 ): Promise<string | undefined> {
   const deleteOptions = {
     preconditions: { uid },
-    gracePeriodSeconds: isUnreachable ? UNREACHABLE_GRACE_SECONDS : undefined,
+    gracePeriodSeconds: isHurried ? UNREACHABLE_GRACE_SECONDS : undefined,
   };
   const eviction = {
     apiVersion: 'policy/v1',

@@ -11,7 +11,7 @@ import { condition, setConditions, unless } from '../conditions.ts';
 import type { Lifecycle } from '../context.ts';
 import { partsOf, startPartController } from '../controller.ts';
 import { cloneFor } from '../machines.ts';
-import { save } from '../ownership.ts';
+import { deleteAll, save } from '../ownership.ts';
 import { headroom, symptomOf, type Symptom } from './health.ts';
 import { inCluster } from './parts.ts';
 
@@ -135,19 +135,23 @@ async function condemn(
     namespace: machine.metadata.namespace,
     name: templateRef.name,
   });
-  await lifecycle.client.create(cloneFor(machine, template)).catch((error: unknown) => {
-    if (!isConflict(error)) throw error;
-  });
+  await lifecycle.client
+    .create(cloneFor(machine, template, { annotations: { [ANNOTATIONS.remediationRequest]: '' } }))
+    .catch((error: unknown) => {
+      if (!isConflict(error)) throw error;
+    });
 }
 
 /** A Machine that recovers before its owner has got to it stays. */
 async function acquit(lifecycle: Lifecycle, { spec }: MachineHealthCheck, machine: Machine): Promise<void> {
   const template = spec.remediation?.templateRef;
   if (template && conditionOf(machine, 'HealthCheckSucceeded')?.status === 'False') {
-    await lifecycle.client.delete(
-      { ...template, kind: template.kind.replace(/Template$/, '') },
-      machine.metadata,
-    );
+    const kind = { ...template, kind: template.kind.replace(/Template$/, '') };
+    // With the wrong template named, the object of that name is one of the Machine's own parts.
+    const request = await lifecycle.client.find<KubeObject>(kind, machine.metadata);
+    if (request && hasAnnotation(request, ANNOTATIONS.remediationRequest)) {
+      await deleteAll(lifecycle.client, [request]);
+    }
   }
   await setConditions(lifecycle, machine, [unless('HealthCheckSucceeded', undefined)], ['OwnerRemediated']);
 }

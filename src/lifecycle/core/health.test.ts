@@ -24,13 +24,19 @@ const node = (status) => ({
 });
 const joined = machine({ nodeRef: { name: 'n' } });
 const ofControlPlane = machine({}, { labels: { 'cluster.x-k8s.io/control-plane': '' } });
-const checks = { unhealthyNodeConditions: [{ type: 'Ready', status: 'Unknown', timeoutSeconds: 60 }] };
+const unsure = machine({ nodeRef: { name: 'n' }, conditions: [since('NodeReady', 'Unknown', 40)] });
+const checks = {
+  unhealthyMachineConditions: [{ type: 'NodeReady', status: 'Unknown', timeoutSeconds: 30 }],
+  unhealthyNodeConditions: [{ type: 'Ready', status: 'Unknown', timeoutSeconds: 60 }],
+};
 
 test.each([
   ['a ready Node', joined, node('True'), cluster(50), undefined],
   ['a silent Node', joined, node('Unknown'), cluster(50), ['UnhealthyNode', 160]],
   ['a Node that is gone', joined, undefined, cluster(50), ['NodeDeleted', 0]],
   ['a cluster that does not answer', joined, 'unknown', cluster(50), undefined],
+  ['a condition of its own', unsure, node('True'), cluster(50), ['UnhealthyMachine', 70]],
+  ['the same in a cluster that does not answer', unsure, 'unknown', cluster(50), undefined],
   ['a worker with no Node', machine({}), undefined, cluster(50), ['NodeStartupTimeout', 650]],
   ['a worker that may have joined unseen', machine({}), 'unknown', cluster(50), undefined],
   ['a worker that waits for the control plane', machine({}), undefined, cluster(), undefined],

@@ -31,7 +31,8 @@ export function symptomOf(
     unhealthyNodeConditions = [],
     nodeStartupTimeoutSeconds = STARTUP_SECONDS,
   } = checks;
-  const symptoms = lasting(machine, unhealthyMachineConditions, 'UnhealthyMachine');
+  // Its own conditions turn unknown with its cluster's silence.
+  const symptoms = node === 'unknown' ? [] : lasting(machine, unhealthyMachineConditions, 'UnhealthyMachine');
   const nodeName = machine.status?.nodeRef?.name;
   if (hasAnnotation(machine, ANNOTATIONS.remediateMachine)) {
     symptoms.push({

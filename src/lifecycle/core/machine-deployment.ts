@@ -61,9 +61,9 @@ async function advance(
 ): Promise<void> {
   const { client, clock } = lifecycle;
   const { spec } = deployment;
-  checkSelector(spec.selector, { ...spec.template.metadata?.labels, ...ownLabels(deployment) });
   // Before anything shrinks: a misspelt template must not cost a Machine.
   await claimTemplates(lifecycle, cluster, spec.template.spec);
+  checkSelector(spec.selector, { ...spec.template.metadata?.labels, ...ownLabels(deployment) });
   const dueIn = Date.parse(spec.rollout?.after ?? '') - clock.now();
   if (dueIn > 0) requeueAfter(dueIn);
 

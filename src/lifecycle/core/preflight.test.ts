@@ -4,6 +4,7 @@ import { preflightProblem } from './preflight.ts';
 test.each([
   ['v1.34.1', 'v1.34.3', 'v1.34.3', 'KubeadmConfigTemplate', '', undefined],
   ['v1.33.1', 'v1.34.3', 'v1.34.3', 'OtherTemplate', '', undefined],
+  ['v1.34.3', 'v1.34.3', 'v1.34.10', 'OtherTemplate', '', undefined],
   ['v1.34.1', 'v1.34', 'v1.34.3', 'OtherTemplate', '', undefined],
   ['v1.33.1', 'v1.34.3', 'v1.34.3', 'KubeadmConfigTemplate', '', 'KubeadmVersionSkew'],
   ['v1.35.0', 'v1.34.3', 'v1.34.3', 'OtherTemplate', '', 'KubernetesVersionSkew'],

@@ -35,9 +35,11 @@ export function startResourceSets(lifecycle: Lifecycle): void {
       const paused = isPaused(set, undefined);
       context.status.assign({ observedGeneration: set.metadata.generation });
       context.status.set(condition('Paused', paused, paused ? 'Paused' : 'NotPaused'));
-      if (isBeingDeleted(set)) {
+      if (paused) {
+        if (isBeingDeleted(set)) context.requeueAfter(RETRY_MS);
+      } else if (isBeingDeleted(set)) {
         for (const binding of bindings.list(namespace)) await record(lifecycle, binding, set, undefined);
-      } else if (!paused) {
+      } else {
         watchResources(namespace);
         await applySet(lifecycle, set, context);
       }

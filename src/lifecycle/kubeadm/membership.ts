@@ -43,9 +43,16 @@ export function awaitsRelease(machine: Machine): boolean {
 export function planRelease(situation: Situation, replica: Replica): Step {
   const { isInitialized, members, replicas } = situation;
   const { machine } = replica;
-  if (!isInitialized || members === undefined || !mayRunEtcd(machine)) return { action: 'release', machine };
+  if (!isInitialized || !mayRunEtcd(machine)) return { action: 'release', machine };
   const held = (why: string): Step =>
     wait(`${nameOf(replica)} is held by ${KUBEADM_ANNOTATIONS.cleanupHook}, as ${why}`);
+  // A successor's etcd member is there long before its API server, and may yet be given up with its machine.
+  const hasSuccessor = replicas.some((other) => other !== replica && other.machine.status?.nodeRef);
+  const release = (member?: Member): Step =>
+    machine.status?.nodeRef && !hasSuccessor
+      ? held('no other Machine has a Node yet')
+      : { action: 'release', machine, member };
+  if (members === undefined) return release();
   if (typeof members === 'string') return held(`etcd's members are not known: ${members}`);
 
   const own = memberOf(machine, members);
@@ -57,7 +64,7 @@ export function planRelease(situation: Situation, replica: Replica): Step {
   }
   const member = own ?? stray;
   const why = member && whyNeeded(member, members);
-  return why ? held(why) : { action: 'release', machine, member };
+  return why ? held(why) : release(member);
 }
 
 /** A member whose Machine is gone counts against the quorum, and kubeadm joins no other while it is there. */

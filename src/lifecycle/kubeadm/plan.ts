@@ -36,7 +36,7 @@ function planChange(situation: Situation): Step {
   const [first] = replicas;
   if (!first) {
     return isInitialized
-      ? wait('No Machine is left to join; restore the cluster from a backup')
+      ? wait('No Machine is left to join; restore the cluster from a backup, or create it anew')
       : create(situation);
   }
   if (!isInitialized) {

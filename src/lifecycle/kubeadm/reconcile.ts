@@ -45,8 +45,16 @@ export async function reconcileControlPlane(
   status.assign({ selector: selectorOf(cluster) });
   await claimTemplate(subject);
   const parts = await syncMachines(subject);
+  const isMarked =
+    controlPlane.metadata.annotations?.[KUBEADM_ANNOTATIONS.initialized] === cluster.metadata.name;
   const wasInitialized =
-    status.value.initialization?.controlPlaneInitialized || parts.some(provesInitialization);
+    isMarked || status.value.initialization?.controlPlaneInitialized || parts.some(provesInitialization);
+  if (wasInitialized && !isMarked) {
+    const annotations = { [KUBEADM_ANNOTATIONS.initialized]: cluster.metadata.name };
+    // This change brings the next reconcile.
+    await lifecycle.client.patch(controlPlane, controlPlane.metadata, { metadata: { annotations } });
+    return;
+  }
   const obstacle = await prepare(
     subject,
     wasInitialized || parts.some(({ machine }) => machine.spec.bootstrap.dataSecretName),

@@ -115,6 +115,10 @@ lend() {
   if [ -d "$1" ]; then mkdir -p "$2"; else touch "$2"; fi
   mount -n --bind -o ro "$1" "$2"
 }
+# A link that was made on the machine would here lead into the host's files.
+for path in dev proc sys run mnt root tmp usr var var/log var/tmp opt opt/machine opt/machine/bin opt/cni etc/ssl etc/pki; do
+  if [ -L $path ]; then rm $path; fi
+done
 mkdir -p dev proc sys run mnt root tmp var/log var/tmp opt/machine/bin
 chmod 755 . && chmod 1777 tmp var/tmp && ln -sfn /run var/run
 # The host's /usr, with changes kept beside the disk. The paths are relative because options cannot be quoted.
