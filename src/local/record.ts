@@ -16,7 +16,8 @@ const schema = z.object({
   format: z.literal(FORMAT),
   /** The minor version, such as 3.4, that wrote etcd's data. No other can be trusted to read it. */
   etcdVersion: z.string(),
-  ports: z.object({ hub: port, webhooks: port, fleet: port, management: port }),
+  /** `up` chooses a port for the hub's webhooks if there is none. */
+  ports: z.object({ hub: port, webhooks: port.optional(), fleet: port, management: port }),
   /** `joined` is set once, so that a member that was unjoined stays out. */
   members: z.array(z.object({ name: z.string().regex(/^member\d+$/), port, joined: z.boolean() })),
   /** Present if its clusters are machines, and absent if their nodes are simulated. */
@@ -91,11 +92,17 @@ export async function newRecord(etcdVersion: string): Promise<SandboxRecord> {
   };
   const ports = {
     hub: await next(),
-    webhooks: await next(),
     fleet: await next(),
     management: await next(),
   };
   return { format: FORMAT, etcdVersion, ports, members: [] };
+}
+
+export async function withWebhookPort(record: SandboxRecord): Promise<SandboxRecord> {
+  const { ports, members } = record;
+  const webhooks =
+    ports.webhooks ?? (await freePort([...Object.values(ports), ...members.map((member) => member.port)]));
+  return { ...record, ports: { ...ports, webhooks } };
 }
 
 export async function withMembers(record: SandboxRecord, count: number): Promise<SandboxRecord> {

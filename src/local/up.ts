@@ -15,6 +15,7 @@ import {
   newRecord,
   readRecord,
   withMembers,
+  withWebhookPort,
   writeRecord,
   type SandboxRecord,
 } from './record.ts';
@@ -41,7 +42,7 @@ export async function up(options: StartOptions & { members: number | undefined }
       ? await readRecord(home)
       : await newRecord(minorOf(await etcdVersionOf(binaries.etcd)));
     const record = await withMembers(
-      found,
+      await withWebhookPort(found),
       options.members ?? (resumes ? found.members.length : DEFAULT_MEMBERS),
     );
     await writeRecord(home, record);
@@ -61,7 +62,9 @@ export async function startUnit(name: string, options: StartOptions): Promise<vo
   checkUnit(record, name);
   await withLock(home, async () => {
     const processes = new Processes(home);
-    if (!processes.pidOf('etcd')) throw new Error('The sandbox is down; start it with "fleetkeel up"');
+    if (!processes.pidOf('etcd') || !record.ports.webhooks) {
+      throw new Error('The sandbox is down; start it with "fleetkeel up"');
+    }
     if (name === 'hub' && !processes.pidOf('fleet')) {
       throw new Error('The hub needs the fleet API; run "fleetkeel sandbox start fleet" first');
     }

@@ -76,7 +76,7 @@ test.each([
   [{ flavor: 'new' }, { CLASS: 'x/../metadata' }, 'cannot be a file of a release'],
   [{ from: 'a.yaml' }, {}, 'A template has one source'],
   [{ infrastructure: undefined }, {}, 'Name an infrastructure provider'],
-  [{ infrastructure: 'local' }, {}, 'The built-in infrastructure-local has no templates'],
+  [{ infrastructure: 'local', flavor: '../large' }, {}, 'its flavors are machines, sandbox'],
 ])('the request %j with the variables %j is refused', async (request, variables, message) => {
   await expect(render(request, variables)).rejects.toThrow(message);
 });

@@ -33,8 +33,18 @@ describe('what an installation holds', () => {
     shop.configure({ images: { 'infrastructure-a': { repository: 'mirror.test' } } });
     const request = { infrastructure: ['a', 'local'], controlPlane: ['-'] };
 
-    const { objects, needsCertManager } = await prepare(shop, request);
+    const { objects: all, needsCertManager, steps } = await prepare(shop, request);
 
+    const { hubObjects } = steps;
+    expect(all.slice(1, hubObjects.length + 1)).toEqual(hubObjects);
+    expect(
+      hubObjects.filter(({ kind }) => kind === 'ClusterRole').map(({ metadata }) => metadata.name),
+    ).toEqual(
+      ['enrolment', 'cluster-api', 'providers', 'bootstrap-kubeadm', 'infrastructure-local'].map(
+        (name) => `fleetkeel-hub-${name}`,
+      ),
+    );
+    const objects = all.filter((object) => !hubObjects.includes(object));
     expect(objects.map(describeObject)).toEqual([
       'CustomResourceDefinition providers.clusterctl.cluster.x-k8s.io',
       'Namespace a',
@@ -55,7 +65,7 @@ describe('what an installation holds', () => {
     ]);
     expect(objects[4].spec.template.spec.containers[0].image).toBe('mirror.test/m:1');
     expect(needsCertManager).toBe(true);
-    expect((await prepare(shop, request)).objects).toEqual(objects);
+    expect((await prepare(shop, request)).objects).toEqual(all);
   });
 
   test('nothing, if the core is opted out of', async () => {
