@@ -36,7 +36,10 @@ export default async function benchmark(args) {
           );
         }
         console.log(`One more after them: ${(await createBatch(client, 'last', 1)).toFixed(2)} s`);
-        console.log(`The hub: ${JSON.stringify(sandbox.usageOf('hub'))}`);
+        const { cpuSeconds, peakMiB } = await sandbox.usageOf('hub');
+        console.log(
+          `The hub used ${Math.round(cpuSeconds)} s of CPU, and peaked at ${Math.round(peakMiB)} MiB`,
+        );
         const growth = perCluster.at(-1) / perCluster[0];
         console.log(
           `The time per cluster changed by a factor of ${growth.toFixed(2)}: the target is ${growth <= TOLERANCE ? 'met' : 'MISSED'}`,
