@@ -194,7 +194,7 @@ test('a rollout ends although an old machine and the new one fail together', asy
   const { status, metadata } = await edge.untilAtRest(3);
   expect(await edge.memberNames()).toEqual(fresh.toSorted(compareText));
   expect(status.lastRemediation.machine).toBe(old[1]);
-  expect(metadata.annotations ?? {}).toEqual({});
+  expect(metadata.annotations).toEqual({ 'fleetkeel.io/initialized': 'edge' });
 });
 
 test('a machine that joined etcd and never got a Node leaves etcd before it is ended', async () => {
