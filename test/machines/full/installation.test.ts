@@ -129,8 +129,11 @@ test('exposing it later changes the certificate, the kubeconfig and the publishe
     'app.kubernetes.io/name=fleetkeel-api',
     '--tail=-1',
   ];
-  expect(await machines.kubectl(audit)).toMatch(
-    /"requestURI":"\/apis\/apps\/v1\/namespaces\/default\/deployments\/web/,
+  // kubectl fails if a pod of the last rollout goes between its list and its read.
+  await eventually(
+    () => machines.kubectl(audit).catch(() => ''),
+    (log) => expect(log).toMatch(/"requestURI":"\/apis\/apps\/v1\/namespaces\/default\/deployments\/web/),
+    SLOW,
   );
 });
 
