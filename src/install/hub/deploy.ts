@@ -2,8 +2,8 @@ import { PACKAGE } from '../../api/package.ts';
 import type { Client } from '../../kube/client.ts';
 import { poll } from '../../kube/clock.ts';
 import { DetailedError } from '../../kube/errors.ts';
-import { Secret, Service } from '../../kube/kinds.ts';
-import { describeObject, type KubeObject } from '../../kube/object.ts';
+import { Pod, Secret, Service } from '../../kube/kinds.ts';
+import { describeObject, isBeingDeleted, type KubeObject } from '../../kube/object.ts';
 import { isRolledOut, untilAvailable } from '../availability.ts';
 import { diagnose } from '../diagnosis.ts';
 import { isIssuedFor, leavesOf } from './certificates.ts';
@@ -11,7 +11,7 @@ import { restoreEtcdAddresses } from './etcd-addresses.ts';
 import { etcdStatefulSets } from './etcd-objects.ts';
 import { apiDeployment, controllersDeployment, fleetSurroundings } from './fleet-objects.ts';
 import { hubDeployment, hubSurroundings } from './hub-objects.ts';
-import { EXTERNAL_API, SECRETS } from './names.ts';
+import { API, EXTERNAL_API, SECRETS, selectorOf } from './names.ts';
 import { removeAllBut } from './removal.ts';
 import { revisionOf, type Settings } from './settings.ts';
 import { readState } from './state.ts';
@@ -24,6 +24,7 @@ export interface DeployOptions {
 }
 
 const MEMBER_LIMIT_MS = 300_000;
+const STOP_LIMIT_MS = 40_000;
 
 /** Every object of an installation, in an order in which they can be applied. None holds a key. */
 export function installationObjects(settings: Settings): KubeObject[] {
@@ -50,6 +51,7 @@ export async function deploy(
       await run.apply(workload);
       await run.untilAvailable(workload);
     }
+    await run.untilOldServersAreGone();
   }
   if (settings.fleetApi !== 'none') await run.untilSetUp();
   await removeAllBut(client, settings.namespace, installationObjects(settings));
@@ -120,6 +122,16 @@ class Run {
     }
     progress(`Waiting for ${describeObject(workload)}`);
     await untilAvailable(this.#client, workload, { timeoutMs, signal });
+  }
+
+  /** One that is stopping still answers for a moment, with the old certificate. One on a dead node never goes. */
+  async untilOldServersAreGone(): Promise<void> {
+    const { timeoutMs, signal } = this.#options;
+    if (timeoutMs === undefined) return;
+    const servers = { namespace: this.#settings.namespace, labels: { matchLabels: selectorOf(API) }, signal };
+    const areGone = async (): Promise<boolean> =>
+      !(await this.#client.list(Pod, servers)).items.some(isBeingDeleted);
+    await poll(areGone, { timeoutMs: Math.min(timeoutMs, STOP_LIMIT_MS), signal });
   }
 
   async untilCertified(): Promise<void> {
