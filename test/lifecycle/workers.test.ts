@@ -289,3 +289,22 @@ test('with a remediation template, the Machine stays, and its request goes when 
   await untilGone(NewProvider.Config, name);
   expect(await names()).toEqual([name]);
 });
+
+test('a remediation template of the wrong kind does not cost a Machine its own bootstrap config', async () => {
+  const { workers, untilWorkers, create, nodeOf, find, untilCondition } = await runningCluster();
+  await workers(1);
+  const [name] = namesOf(await untilWorkers(1));
+  const { uid } = (await find(NewProvider.Config, name)).metadata;
+  await create(
+    MachineHealthCheck,
+    'check',
+    checkOf({ templateRef: { ...typeMeta(NewProvider.ConfigTemplate), name: 'join' } }),
+  );
+  await setNodeReady(nodeOf(name), 'Unknown');
+  await untilCondition(Machine, name, 'HealthCheckSucceeded', 'False');
+  await setNodeReady(nodeOf(name), 'True');
+  await untilCondition(Machine, name, 'HealthCheckSucceeded');
+
+  const { metadata } = await find(NewProvider.Config, name);
+  expect([metadata.uid, metadata.deletionTimestamp]).toEqual([uid, undefined]);
+});

@@ -158,8 +158,12 @@ describe('inline resources', () => {
     expect(await living()).toEqual(['a', 'b', 'c']);
   });
 
-  test('are not taken from another owner, which hands over what it drops', async () => {
-    const { create, change, find, until, untilCondition } = await setUp(group('a'));
+  test.each([
+    ['drops them', ({ change }) => change()],
+    ['is deleted', ({ remove }) => remove(Owner, 'aks')],
+  ])('are not taken from another owner, which hands them over when it %s', async (_how, letGo) => {
+    const space = await setUp(group('a'));
+    const { create, find, until, untilCondition } = space;
     const { uid } = (await find(ResourceGroup, 'a')).metadata;
     await create(
       Owner,
@@ -171,7 +175,7 @@ describe('inline resources', () => {
       'ResourceGroup a already belongs to AzureASOManagedCluster aks',
     );
 
-    await change();
+    await letGo(space);
 
     await until(ResourceGroup, 'a', { metadata: { uid, ownerReferences: [{ name: 'heir' }] } });
   });

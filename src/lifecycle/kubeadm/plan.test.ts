@@ -117,6 +117,7 @@ test.each(
     [1, ['a drained', 'b'], /^release a member a$/],
     [1, ['a drained removed', 'b'], /^release a$/],
     [1, ['a drained', 'b'], /^release a$/, { members: undefined }],
+    [1, ['a drained', 'b booting'], /^wait .*no other Machine has a Node yet$/, { members: undefined }],
     [1, ['a drained', 'b'], /^wait .*not known: silence$/, { members: 'silence' }],
     [1, ['a drained'], /^create$/],
     [1, ['a drained', 'b learner'], /^wait .*only copy/],
