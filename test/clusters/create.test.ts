@@ -2,18 +2,19 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { applyClusterTemplateAndWait } from 'fleetkeel/e2e';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { Cluster as Member } from '../../src/api/index.ts';
 import { Cluster } from '../../src/api/lifecycle/cluster.ts';
 import { conditionOf } from '../../src/api/lifecycle/contract.ts';
 import { MachineDeployment } from '../../src/api/lifecycle/machine-deployment.ts';
-import { Client, ConfigMap, Namespace, Node, typeMeta } from '../../src/kube/index.ts';
+import { Client, ClusterRoleBinding, ConfigMap, Namespace, Node, typeMeta } from '../../src/kube/index.ts';
 import { parseKubeconfig } from '../../src/kube/kubeconfig.ts';
 import { eventually } from '../../src/testing/index.ts';
 import { repository, run, succeeds } from '../support/cli.ts';
 import {
   apply,
   expectSoon,
+  expectStill,
   fleet,
   fleetkeel,
   kubeconfig,
@@ -115,6 +116,33 @@ test("its member's labels follow its own, beside those that were set there, and 
   delivered = await eventually(() => workload.find(ConfigMap, wanted.metadata), Boolean, {
     timeoutMs: 60_000,
   });
+});
+
+test('it joins again by itself when the hub has lost its access', async () => {
+  const accounts = async () =>
+    (await workload.list(ClusterRoleBinding)).items.filter(({ metadata }) =>
+      metadata.name.startsWith('fleetkeel-shop-'),
+    );
+  const [{ metadata: lost }] = await accounts();
+  const { uid } = (await fleet.get(Member, at)).metadata;
+  await whileStopped('hub', () => workload.delete(ClusterRoleBinding, lost));
+
+  await expectSoon(async () => (await accounts()).map(({ metadata }) => metadata.name), [lost.name]);
+  await expectSoon(async () => {
+    const member = await fleet.get(Member, at);
+    return [member.metadata.uid, conditionOf(member, 'Ready').status];
+  }, [uid, 'True']);
+});
+
+test('a member that an earlier management cluster enrolled stays, though its cluster is not there', async () => {
+  const member = { name: 'member2' };
+  const origin = (from, by) => ({
+    metadata: { annotations: { 'fleetkeel.io/enrolled-from': from, 'fleetkeel.io/enrolled-by': by } },
+  });
+  await fleet.patch(Member, member, origin('team/unrestored', 'earlier'));
+  onTestFinished(() => fleet.patch(Member, member, origin(null, null)));
+
+  await expectStill(async () => (await fleet.get(Member, member)).metadata.deletionTimestamp, undefined);
 });
 
 test('it leaves when told to, a clash of names is a condition, and its copies stay throughout', async () => {

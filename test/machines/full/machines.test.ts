@@ -201,6 +201,22 @@ test('"down --delete" leaves nothing after "up" is killed while kubeadm runs', a
   expect(hostState()).toEqual(hostBefore);
 });
 
+test('"down --delete" does not empty a folder that someone has mounted on a machine\'s disk', async () => {
+  const { home, folder, remove } = temporaryHome();
+  onTestFinished(remove);
+  const [lent, point] = [join(folder, 'lent'), join(home, 'machines/management/disk/mnt')];
+  for (const path of [lent, point]) await mkdir(path, { recursive: true });
+  await writeFile(join(lent, 'precious'), '');
+  await writeFile(join(home, 'sandbox.json'), 'damaged');
+  const script = 'mount -n --bind "$0" "$1"; shift; exec "$@"';
+  const mounted = sandboxIn(home, () => ['unshare', '--mount', 'sh', '-ec', script, lent, point]);
+
+  expect((await mounted.attempt('down', '--delete')).stderr).toContain(`something is mounted at ${point}`);
+  expect(await readdir(lent)).toEqual(['precious']);
+  await sandboxIn(home).fleetkeel('down', '--delete');
+  expect(existsSync(home)).toBe(false);
+});
+
 // A cgroup without controllers behaves alike on a v2 host and in the v2 hierarchy of a hybrid one.
 test("on cgroup v2 a machine is the root of its own tree, and the caller's cgroup is restored", async () => {
   const { folder, remove } = temporaryHome();
