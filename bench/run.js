@@ -1,5 +1,10 @@
 // npm run bench -- NAME [flags]
-const BENCHMARKS = { clusters: './clusters/main.js', dispatch: './dispatch/main.js' };
+const BENCHMARKS = {
+  clusters: './clusters/main.js',
+  dispatch: './dispatch/main.js',
+  scale: './scale/main.js',
+  tunnel: './tunnel/main.js',
+};
 
 const [name = '', ...args] = process.argv.slice(2);
 try {

@@ -26,6 +26,8 @@ test('every key that a release has stored stays as it is', () => {
       created: 'fleetkeel.io/created',
       conflictResolution: 'work.karmada.io/conflict-resolution',
       template: 'fleetkeel.io/template',
+      addOn: 'fleetkeel.io/add-on',
+      registration: 'fleetkeel.io/registration',
       removal: 'fleetkeel.io/removal',
       overrides: 'fleetkeel.io/overrides',
       suspendedByPolicy: 'fleetkeel.io/suspended-by-policy',

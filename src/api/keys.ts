@@ -39,6 +39,10 @@ export const ANNOTATIONS = {
   conflictResolution: 'work.karmada.io/conflict-resolution',
   /** On a Work that the hub made: which object it carries. */
   template: 'fleetkeel.io/template',
+  /** On a Work that the hub made: which add-on it carries. */
+  addOn: 'fleetkeel.io/add-on',
+  /** On a Cluster in pull mode: the id in its agent's certificate. Registering again makes another. */
+  registration: 'fleetkeel.io/registration',
   /** On a Work that the removal gate let through: why. */
   removal: 'fleetkeel.io/removal',
   /** On a Work: the override policies that shaped its manifest. */

@@ -4,7 +4,10 @@ import { addClusterCommands } from './cluster-commands.ts';
 import { addGenerateCommands } from './generate-commands.ts';
 import { addImageCommands } from './image-commands.ts';
 import { addInstallCommands } from './install-commands.ts';
-import { positiveNumber, wholeNumber } from './numbers.ts';
+import { addMemberCommands } from './member-commands.ts';
+import { positiveNumber } from './numbers.ts';
+import { addKubeconfigCommand } from './kubeconfig-command.ts';
+import { withTunnelFlags } from './tunnel-flags.ts';
 import { addSandboxCommands } from './sandbox-commands.ts';
 
 // Each command's code is loaded when it runs, so that --help and small commands start quickly.
@@ -22,6 +25,7 @@ export function createProgram(): Command {
     .option('--dir <folder>', "the sandbox's folder; also FLEETKEEL_HOME");
   addWorkloadCommands(program.commandsGroup('Workloads:'));
   addMemberCommands(program.commandsGroup('Members:'));
+  addKubeconfigCommand(program);
   addClusterCommands(program);
   addSandboxCommands(program.commandsGroup('Sandbox:'));
   addInstallCommands(program.commandsGroup('Operating:'));
@@ -62,57 +66,12 @@ function addWorkloadCommands(program: Command): void {
     );
 }
 
-function addMemberCommands(program: Command): void {
-  program
-    .command('join')
-    .description('Make a cluster a member; the hub pushes to it under a ServiceAccount of its own')
-    .argument('<name>', "the member's name")
-    .requiredOption(
-      '--cluster-kubeconfig <file>',
-      "an administrator's kubeconfig for the cluster, used only now",
-    )
-    .option('--cluster-context <name>', 'the context in that file')
-    .option('--cluster-endpoint <url>', "its address as the hub sees it (default: that file's)")
-    .option(
-      '--token-seconds <seconds>',
-      "how long each of the hub's tokens lives (default: a day)",
-      wholeNumber,
-    )
-    .addHelpText(
-      'after',
-      '\nExample:\n  fleetkeel join edge-1 --cluster-kubeconfig ~/.kube/config --cluster-context edge-1',
-    )
-    .action(async (name: string, _options, command: Command) =>
-      (await import('./members.ts')).joinCommand(name, command.optsWithGlobals()),
-    );
-  program
-    .command('unjoin')
-    .description('Take a member out of the fleet, and leave its workloads running')
-    .argument('<name>', "the member's name")
-    .action(async (name: string, _options, command: Command) =>
-      (await import('./members.ts')).unjoinCommand(name, command.optsWithGlobals()),
-    );
-  const onMember = (name: string, summary: string): Command =>
-    program.command(name).description(summary).argument('<name>', "the member's name");
-  onMember('cordon', 'Keep new workloads off a member').action(
-    async (name: string, _options, command: Command) =>
-      (await import('./drain.ts')).cordonCommand(name, command.optsWithGlobals()),
-  );
-  onMember('drain', 'Cordon a member and move its workloads away, each once its replacement is healthy')
-    .option('--timeout <seconds>', 'how long to wait; the drain goes on afterwards', wholeNumber, 300)
-    .action(async (name: string, _options, command: Command) =>
-      (await import('./drain.ts')).drainCommand(name, command.optsWithGlobals()),
-    );
-  onMember('uncordon', 'End a cordon or a drain').action(async (name: string, _options, command: Command) =>
-    (await import('./drain.ts')).uncordonCommand(name, command.optsWithGlobals()),
-  );
-}
-
 function addRunCommand(program: Command): void {
-  program
-    .command('run')
+  withTunnelFlags(program.command('run'))
     .description('Run roles in this process until it is told to stop')
-    .addArgument(new Argument('<role...>').choices(['hub', 'local-provider']))
+    .addArgument(
+      new Argument('<role...>').choices(['hub', 'agent', 'tunnel-server', 'tunnel-agent', 'local-provider']),
+    )
     .option(
       '--listen <host:port>',
       'where to serve /healthz, /readyz and /metrics (default for the hub: 127.0.0.1:8081)',

@@ -4,11 +4,13 @@ import { readConfigFile } from '../kube/config.ts';
 import { loadConfig } from '../kube/kubeconfig.ts';
 import { sandboxHome } from '../local/home.ts';
 import type { ListenOptions } from '../runtime/health-server.ts';
+import type { ManagerOptions } from '../runtime/manager.ts';
 import { shutdownSignal } from '../runtime/shutdown.ts';
 import { keepHeapSmall } from './heap.ts';
 import type { GlobalOptions } from './options.ts';
+import type { TunnelFlags } from './tunnel-flags.ts';
 
-interface RunOptions extends GlobalOptions {
+interface RunOptions extends GlobalOptions, TunnelFlags {
   listen?: string;
   metricsTokenFile?: string;
   leaderIdentity?: string;
@@ -22,19 +24,53 @@ interface RunOptions extends GlobalOptions {
 
 const HUB_ADDRESS = '127.0.0.1:8081';
 
-/** Each role's code is loaded only if it runs. Of several, the hub is the one that serves health and metrics. */
+type Role = (options: RunOptions, log: Logger, signal: AbortSignal) => Promise<void>;
+
+// Of several in one process, the first of these serves health and metrics.
+const ROLES: Record<string, Role> = {
+  hub: hubRole,
+  'tunnel-server': tunnelServerRole,
+  'tunnel-agent': tunnelAgentRole,
+  'local-provider': providerRole,
+};
+
+/** Each role's code is loaded only if it runs. */
 export async function run(roles: string[], options: RunOptions): Promise<void> {
   keepHeapSmall();
   const log = pino(
     { level: options.logLevel, base: undefined, timestamp: pino.stdTimeFunctions.isoTime },
     pino.destination({ fd: 2, sync: true }),
   );
-  const [hasHub, signal] = [roles.includes('hub'), shutdownSignal()];
-  await Promise.all([
-    hasHub && hubRole(options, log, signal),
-    roles.includes('local-provider') &&
-      providerRole({ ...options, listen: hasHub ? undefined : options.listen }, log, signal),
-  ]);
+  const signal = shutdownSignal();
+  const chosen = Object.entries(ROLES).filter(([name]) => roles.includes(name));
+  await Promise.all(
+    chosen.map(([, role], index) =>
+      role(index === 0 ? options : { ...options, listen: undefined }, log, signal),
+    ),
+  );
+}
+
+async function tunnelServerRole(options: RunOptions, log: Logger, signal: AbortSignal): Promise<void> {
+  const { runTunnelServer } = await import('../roles/tunnel.ts');
+  const { agentPort, clientPort, userPort, socket: sockets = [] } = options;
+  const ports = { agents: agentPort, clients: clientPort, users: userPort };
+  return runTunnelServer({ ...onCluster(options, log), host: everyAddress(), ports, sockets }, signal);
+}
+
+async function tunnelAgentRole(options: RunOptions, log: Logger, signal: AbortSignal): Promise<void> {
+  const { runTunnelAgent } = await import('../roles/tunnel.ts');
+  const egressSocket = process.env.FLEETKEEL_EGRESS_SOCKET || undefined;
+  return runTunnelAgent({ ...onCluster(options, log), egressSocket }, signal);
+}
+
+/** For a role that runs in a pod, and finds the rest in that pod's namespace. */
+function onCluster(options: RunOptions, log: Logger): Pick<ManagerOptions, 'config' | 'listen' | 'log'> {
+  const config = loadConfig({ path: options.kubeconfig, context: options.context });
+  return {
+    config: { ...config, namespace: options.namespace ?? config.namespace },
+    listen: options.listen === undefined ? undefined : listenOptions(options.listen, options),
+    log,
+  };
 }
 
 async function providerRole(options: RunOptions, log: Logger, signal: AbortSignal): Promise<void> {
@@ -72,5 +108,10 @@ function listenOptions(listen: string, { metricsTokenFile }: RunOptions): Listen
   if (host === undefined) throw new Error(`--listen ${listen} is not an address such as 127.0.0.1:8081`);
   const token = metricsTokenFile && readConfigFile(metricsTokenFile, 'the metrics token').trim();
   if (token === '') throw new Error(`${metricsTokenFile} holds no token`);
-  return { host, port: Number(port), token };
+  return { host: host || everyAddress(), port: Number(port), token };
+}
+
+/** What an address with no host stands for. */
+function everyAddress(): string {
+  return process.env.FLEETKEEL_BIND_ADDRESS ?? '';
 }

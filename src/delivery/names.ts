@@ -66,3 +66,8 @@ export function templateOf(work: Work): TemplateRef | undefined {
     ? { apiVersion, kind, plural, namespace: namespace || undefined, name }
     : undefined;
 }
+
+/** The add-on that a hub-made Work carries in place of a template. */
+export function addOnOf(work: Work): string | undefined {
+  return work.metadata.annotations?.[ANNOTATIONS.addOn];
+}

@@ -13,7 +13,15 @@ import { identityOf, memberOf, templateOf, type ObjectRef, type TemplateRef } fr
 export interface Removal {
   work: Work;
   /** Under `Orphaned` only the Work goes. Its copy keeps its marks, for a new template of that name to find. */
-  cause: 'TemplateDeleted' | 'PlacementChanged' | 'Evicted' | 'Replaced' | 'NoLongerRequired' | 'Orphaned';
+  cause:
+    | 'TemplateDeleted'
+    | 'PlacementChanged'
+    | 'Evicted'
+    | 'Replaced'
+    | 'NoLongerRequired'
+    | 'AddOnDeleted'
+    | 'AddOnMoved'
+    | 'Orphaned';
   /** Releases the copy even if the Work was not told so in time. */
   preserve?: boolean;
 }

@@ -5,7 +5,7 @@ import { keyOf } from '../kube/object.ts';
 import type { ReconcileContext } from '../runtime/controller.ts';
 import type { Executor } from './execution.ts';
 import { isManifest } from './manifest.ts';
-import { identityOf, refOf, templateOf, type ObjectRef } from './names.ts';
+import { addOnOf, identityOf, refOf, templateOf, type ObjectRef } from './names.ts';
 import { isClearedToRemove, removalOf } from './removal-gate.ts';
 import { deleteCopy, releaseCopy } from './retire.ts';
 import { isRunKind } from './runs.ts';
@@ -55,7 +55,7 @@ export async function retireWork(
  * unless it is merely being swept up with its namespace.
  */
 async function isMeantToRemove(work: Work, executor: Executor): Promise<boolean> {
-  if (templateOf(work)) return isClearedToRemove(work);
+  if (templateOf(work) || addOnOf(work)) return isClearedToRemove(work);
   return !(await executor.isNamespaceTerminating());
 }
 

@@ -19,6 +19,7 @@ export interface Delivery {
 // The annotations that the hub decides. It leaves a Work's others alone, and a suspension that a person set.
 const HUB_ANNOTATIONS = [
   ANNOTATIONS.template,
+  ANNOTATIONS.addOn,
   ANNOTATIONS.removal,
   ANNOTATIONS.overrides,
   ANNOTATIONS.suspendedByPolicy,

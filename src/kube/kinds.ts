@@ -46,6 +46,12 @@ export const ClusterRoleBinding = kindOf<ClusterRoleBinding>(
   'ClusterRoleBinding',
 );
 
+export type Role = Typed<rbac.Role>;
+export const Role = kindOf<Role>('rbac.authorization.k8s.io/v1', 'Role');
+
+export type RoleBinding = Typed<rbac.RoleBinding>;
+export const RoleBinding = kindOf<RoleBinding>('rbac.authorization.k8s.io/v1', 'RoleBinding');
+
 export type CustomResourceDefinition = Typed<apiextensions.CustomResourceDefinition>;
 export const CustomResourceDefinition = kindOf<CustomResourceDefinition>(
   'apiextensions.k8s.io/v1',

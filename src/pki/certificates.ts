@@ -21,11 +21,13 @@ export interface CertificateRequest {
   keyType?: KeyType | undefined;
 }
 
+export type Subject = Pick<CertificateRequest, 'commonName' | 'organizations'>;
+
 const DAY_MS = 86_400_000;
 const CLOCK_SKEW_MS = 300_000;
 
 /** Loaded on first use: it takes longer to load than most commands take to run. */
-async function library(): Promise<typeof X509> {
+export async function library(): Promise<typeof X509> {
   await import('reflect-metadata');
   return import('@peculiar/x509');
 }
@@ -85,8 +87,18 @@ export async function issueCertificate(
   request: CertificateRequest,
   now = Date.now(),
 ): Promise<KeyPair> {
-  const x509 = await library();
   const keys = await newKeys(request.keyType);
+  return { certificate: await certify(authority, keys.publicKey, request, now), key: pemOf(keys.privateKey) };
+}
+
+/** A certificate for a key whose private half stays with its owner. */
+export async function certify(
+  authority: KeyPair,
+  publicKey: webcrypto.CryptoKey,
+  request: Omit<CertificateRequest, 'keyType'>,
+  now = Date.now(),
+): Promise<string> {
+  const x509 = await library();
   const issuer = new x509.X509Certificate(authority.certificate);
   const signingKey = await signingKeyOf(authority.key);
   // Another tool's authority may have derived its own in any way, or have none.
@@ -96,13 +108,9 @@ export async function issueCertificate(
   const names = (request.hosts ?? []).map((value) => ({ type: isIP(value) ? 'ip' : 'dns', value }) as const);
   const certificate = await x509.X509CertificateGenerator.create({
     ...serialAndValidity(request.days, now),
-    // Given a bare string, the library would take quotes, backslashes and a leading # for syntax.
-    subject: new x509.Name([
-      ...(request.organizations ?? []).map((utf8String) => ({ O: [{ utf8String }] })),
-      { CN: [{ utf8String: request.commonName }] },
-    ]),
+    subject: await nameOf(request),
     issuer: issuer.subjectName,
-    publicKey: keys.publicKey,
+    publicKey,
     signingKey,
     signingAlgorithm: signatureOf(signingKey),
     extensions: [
@@ -110,15 +118,23 @@ export async function issueCertificate(
       new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
       new x509.ExtendedKeyUsageExtension(request.usages.map((usage) => purposes[usage])),
       // Without it, OpenSSL takes a certificate that has its issuer's name for self-signed.
-      await x509.SubjectKeyIdentifierExtension.create(keys.publicKey),
+      await x509.SubjectKeyIdentifierExtension.create(publicKey),
       ...(issuerKeyId ? [new x509.AuthorityKeyIdentifierExtension(issuerKeyId)] : []),
       ...(names.length > 0 ? [new x509.SubjectAlternativeNameExtension(names)] : []),
     ],
   });
-  return { certificate: `${certificate.toString('pem')}\n`, key: pemOf(keys.privateKey) };
+  return `${certificate.toString('pem')}\n`;
 }
 
-/** A private key for signing ServiceAccount tokens. */
+/** Given a bare string, the library would take quotes, backslashes and a leading # for syntax. */
+export async function nameOf({ commonName, organizations = [] }: Subject): Promise<X509.Name> {
+  return new (await library()).Name([
+    ...organizations.map((utf8String) => ({ O: [{ utf8String }] })),
+    { CN: [{ utf8String: commonName }] },
+  ]);
+}
+
+/** A private key that has no certificate: to sign ServiceAccount tokens, or to ask for one. */
 export async function createSigningKey(keyType?: KeyType): Promise<string> {
   return pemOf((await newKeys(keyType)).privateKey);
 }

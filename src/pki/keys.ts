@@ -1,4 +1,4 @@
-import { createPrivateKey, KeyObject, webcrypto } from 'node:crypto';
+import { createPrivateKey, createPublicKey, KeyObject, webcrypto } from 'node:crypto';
 
 /** By kubeadm's names. Where it can be left out, it is `ECDSA-P256`. */
 export type KeyType = 'ECDSA-P256' | 'ECDSA-P384' | 'RSA-2048' | 'RSA-3072' | 'RSA-4096';
@@ -20,6 +20,11 @@ export function signingKeyOf(pem: string): Promise<webcrypto.CryptoKey> {
   if (jwk.kty !== 'RSA' && jwk.kty !== 'EC') throw new Error('Only RSA and ECDSA keys can sign certificates');
   const algorithm = jwk.kty === 'RSA' ? RSA : { name: 'ECDSA', namedCurve: jwk.crv };
   return webcrypto.subtle.importKey('jwk', jwk, algorithm, false, ['sign']);
+}
+
+export function publicKeyOf(pem: string, { algorithm }: webcrypto.CryptoKey): Promise<webcrypto.CryptoKey> {
+  const spki = createPublicKey(pem).export({ type: 'spki', format: 'der' });
+  return webcrypto.subtle.importKey('spki', spki, algorithm, true, ['verify']);
 }
 
 export function signatureOf({ algorithm }: webcrypto.CryptoKey): { name: string; hash: string } {

@@ -1,6 +1,7 @@
 import type { PolicyRule } from 'kubernetes-types/rbac/v1.js';
 import * as api from '../api/index.ts';
 import { CREDENTIALS_NAMESPACE, HUB_USER, SYSTEM_NAMESPACE } from '../api/keys.ts';
+import { proxyFleetGrants } from '../connect/proxy/fleet-grants.ts';
 import { fleetAdmissionPolicies } from '../install/fleet-api.ts';
 import { Namespace } from '../kube/kinds.ts';
 import { typeMeta, type KubeObject, type UntypedObject } from '../kube/object.ts';
@@ -39,6 +40,7 @@ export function hubManifests(): KubeObject[] {
     ...grant('ClusterRole', undefined, CLUSTER_RULES),
     ...grant('Role', SYSTEM_NAMESPACE, SYSTEM_NAMESPACE_RULES),
     ...grant('Role', CREDENTIALS_NAMESPACE, CREDENTIALS_NAMESPACE_RULES),
+    ...proxyFleetGrants(),
     ...fleetAdmissionPolicies(),
   ];
 }

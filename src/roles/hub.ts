@@ -13,6 +13,7 @@ import { monitorMember } from '../members/monitor.ts';
 import { keepTokenFresh } from '../members/renewal.ts';
 import { runControllers, withServices, type ManagerOptions } from '../runtime/manager.ts';
 import type { Services } from '../runtime/scope.ts';
+import { startConnect } from './connect.ts';
 
 export interface HubOptions extends Pick<ManagerOptions, 'config' | 'listen' | 'log'> {
   /** With it, clusters that are created there join the fleet. */
@@ -41,6 +42,7 @@ export async function leadFleet(
   await runControllers(services, { config, signal, leaderElection }, (scope, fleet) => {
     startMembership(scope, fleet);
     if (management) startEnrolment(scope, fleet, management);
+    if (management) startConnect(scope, fleet, { management, fleet: config });
     startDispatch(scope, fleet);
     releaseAbandonedWorks(scope, fleet);
     forEachMember(scope, fleet, (member) => {

@@ -1,18 +1,11 @@
-import type {
-  Container,
-  PodTemplateSpec,
-  Probe,
-  Volume,
-  WeightedPodAffinityTerm,
-} from 'kubernetes-types/core/v1.js';
+import type { Container, PodTemplateSpec, Probe, Volume } from 'kubernetes-types/core/v1.js';
+import { apartFrom, RESTRICTED_CONTAINER, RESTRICTED_POD } from '../../delivery/role-deployment.ts';
 import { Deployment, Service } from '../../kube/kinds.ts';
 import { typeMeta, type UntypedObject } from '../../kube/object.ts';
 import { metadataFor, selectorOf } from './names.ts';
 import type { Settings } from './settings.ts';
 
 // The parts that all of an installation's workloads share. Each meets the `restricted` pod security standard.
-
-const USER = 65_532;
 
 export interface PodParts {
   container: Omit<Container, 'name'>;
@@ -33,10 +26,6 @@ export function podTemplate(name: string, settings: Settings, parts: PodParts): 
     mountPath: `/etc/fleetkeel/${volume.name}`,
     readOnly: true,
   }));
-  const apart = (topologyKey: string, weight: number): WeightedPodAffinityTerm => ({
-    weight,
-    podAffinityTerm: { topologyKey, labelSelector: { matchLabels: component } },
-  });
   return {
     metadata: { labels: { ...selectorOf(name), ...component }, annotations },
     spec: {
@@ -44,22 +33,8 @@ export function podTemplate(name: string, settings: Settings, parts: PodParts): 
       automountServiceAccountToken: serviceAccountName !== undefined,
       imagePullSecrets: settings.imagePullSecret ? [{ name: settings.imagePullSecret }] : undefined,
       nodeSelector: { 'kubernetes.io/os': 'linux' },
-      affinity: {
-        podAntiAffinity: {
-          preferredDuringSchedulingIgnoredDuringExecution: [
-            apart('kubernetes.io/hostname', 100),
-            apart('topology.kubernetes.io/zone', 50),
-          ],
-        },
-      },
-      securityContext: {
-        runAsNonRoot: true,
-        runAsUser: USER,
-        runAsGroup: USER,
-        fsGroup: USER,
-        fsGroupChangePolicy: 'OnRootMismatch',
-        seccompProfile: { type: 'RuntimeDefault' },
-      },
+      affinity: apartFrom(component),
+      securityContext: RESTRICTED_POD,
       containers: [
         {
           name: group.replace('fleetkeel-', ''),
@@ -67,8 +42,7 @@ export function podTemplate(name: string, settings: Settings, parts: PodParts): 
           volumeMounts: [...mounts, ...(container.volumeMounts ?? [])],
           terminationMessagePolicy: 'FallbackToLogsOnError',
           securityContext: {
-            allowPrivilegeEscalation: false,
-            readOnlyRootFilesystem: true,
+            ...RESTRICTED_CONTAINER,
             capabilities: { drop: ['ALL'], ...container.securityContext?.capabilities },
           },
         },

@@ -1,0 +1,5 @@
+import type { KubeObject } from '../../kube/object.ts';
+
+export function proxyFleetGrants(): KubeObject[] {
+  return [];
+}
