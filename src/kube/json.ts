@@ -102,7 +102,11 @@ export function compareText(left: string, right: string): number {
 
 /** 80 bits of SHA-256, in hex, that do not depend on key order. Names and revisions rest on it: never change it. */
 export function hashJson(value: unknown): string {
-  return createHash('sha256').update(canonical(value)).digest('hex').slice(0, 20);
+  return sha256OfJson(value).slice(0, 20);
+}
+
+export function sha256OfJson(value: unknown): string {
+  return createHash('sha256').update(canonical(value)).digest('hex');
 }
 
 function canonical(value: unknown): string {
