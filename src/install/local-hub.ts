@@ -1,7 +1,8 @@
-import { PACKAGE } from '../api/package.ts';
+import { DEFAULT_IMAGE, PACKAGE } from '../api/package.ts';
 import type { Client } from '../kube/client.ts';
 import { ConfigMap, Namespace } from '../kube/kinds.ts';
 import { typeMeta } from '../kube/object.ts';
+import { addOnDefaults, addOnSurroundings } from './hub/add-on-objects.ts';
 import { hubGrants } from './hub/hub-objects.ts';
 import { DEFAULT_NAMESPACE } from './hub/names.ts';
 import { installObjects } from './install-objects.ts';
@@ -28,7 +29,9 @@ export async function installLocalHub(client: Client, local: NonNullable<Host['l
     { ...typeMeta(Namespace), metadata: { name: host.namespace } },
     ...hubGrants(host),
     record,
+    ...addOnSurroundings(host),
   ]);
+  await installObjects(client, addOnDefaults({ image: DEFAULT_IMAGE }));
   if ((await listProviders(client)).some(({ type }) => type === 'CoreProvider')) {
     return refreshBuiltIns(client, host);
   }

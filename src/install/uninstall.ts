@@ -4,6 +4,7 @@ import { DetailedError } from '../kube/errors.ts';
 import { Secret } from '../kube/kinds.ts';
 import { describeObject, type KubeObject } from '../kube/object.ts';
 import { diagnose } from './diagnosis.ts';
+import { removeProxyServer } from './hub/add-on-objects.ts';
 import { etcdServices } from './hub/etcd-objects.ts';
 import { SECRETS } from './hub/names.ts';
 import { removeAllBut } from './hub/removal.ts';
@@ -37,13 +38,22 @@ export async function uninstall(
   await removeBuiltIns(client);
   // etcd's members know each other by these Services' addresses, which are part of its data.
   const removed = await removeAllBut(client, namespace, etcdServices(settings));
+  await seeOff(client, removed, options);
+  await seeOff(client, await removeProxyServer(client), options);
+  for (const name of ISSUED) await client.delete(Secret, { namespace, name });
+  await recordState(client, namespace, { setUpFor: '' });
+  return settings;
+}
+
+async function seeOff(
+  client: Client,
+  removed: KubeObject[],
+  options: Progress & { timeoutMs: number },
+): Promise<void> {
   for (const object of removed) options.progress(`Deleted ${describeObject(object)}`);
   for (const workload of removed.filter(({ apiVersion }) => apiVersion === 'apps/v1')) {
     await untilGone(client, workload, options);
   }
-  for (const name of ISSUED) await client.delete(Secret, { namespace, name });
-  await recordState(client, namespace, { setUpFor: '' });
-  return settings;
 }
 
 async function untilGone(

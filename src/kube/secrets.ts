@@ -9,6 +9,12 @@ export function secretText(secret: Secret | undefined, key: string): string | un
   return Buffer.from(secret?.data?.[key] ?? '', 'base64').toString() || undefined;
 }
 
+/** The certificate and key of a TLS Secret, if it has both. */
+export function pairIn(secret: Secret | undefined): { certificate: string; key: string } | undefined {
+  const [certificate, key] = [secretText(secret, 'tls.crt'), secretText(secret, 'tls.key')];
+  return certificate && key ? { certificate, key } : undefined;
+}
+
 /** A Secret's `data` for these values, less the empty ones. */
 export function toSecretData(values: Record<string, string | undefined>): Record<string, string> {
   return Object.fromEntries(

@@ -2,14 +2,9 @@ import { HUB_USER } from '../../api/keys.ts';
 import { hashJson } from '../../kube/json.ts';
 import { Secret, type Service } from '../../kube/kinds.ts';
 import { typeMeta } from '../../kube/object.ts';
-import { secretText, toSecretData } from '../../kube/secrets.ts';
+import { pairIn, toSecretData } from '../../kube/secrets.ts';
 import { formatKubeconfig } from '../../kube/write-kubeconfig.ts';
-import {
-  issueCertificate,
-  renewalTime,
-  type CertificateRequest,
-  type KeyPair,
-} from '../../pki/certificates.ts';
+import { issueCertificate, renewalTime, type CertificateRequest } from '../../pki/certificates.ts';
 import { formatEndpoint, publicEndpoint } from './endpoint.ts';
 import { authorityIn, type Authority } from './keys.ts';
 import { API, etcdMembers, EXTERNAL_API, HUB, metadataFor, SECRETS } from './names.ts';
@@ -84,11 +79,6 @@ export async function issueLeaf(leaf: Leaf, keys: Secret, now: number): Promise<
       value: leaf.server && formatKubeconfig({ fleet: { server: leaf.server, ca, user } }),
     }),
   };
-}
-
-export function pairIn(secret: Secret | undefined): KeyPair | undefined {
-  const [certificate, key] = [secretText(secret, 'tls.crt'), secretText(secret, 'tls.key')];
-  return certificate && key ? { certificate, key } : undefined;
 }
 
 function server(secret: string, authority: Authority, commonName: string, hosts: string[]): Leaf {

@@ -1,11 +1,14 @@
+import { ClusterManagementAddOn } from '../../api/add-on/add-on.ts';
 import { PACKAGE } from '../../api/package.ts';
 import type { Client } from '../../kube/client.ts';
 import { poll } from '../../kube/clock.ts';
 import { DetailedError } from '../../kube/errors.ts';
-import { Pod, Secret, Service } from '../../kube/kinds.ts';
+import { CustomResourceDefinition, Pod, Secret, Service } from '../../kube/kinds.ts';
 import { describeObject, isBeingDeleted, type KubeObject } from '../../kube/object.ts';
+import { untilServed } from '../../runtime/crd.ts';
 import { isRolledOut, untilAvailable } from '../availability.ts';
 import { diagnose } from '../diagnosis.ts';
+import { addOnDefaults, addOnSurroundings, findForeignAddOnKind } from './add-on-objects.ts';
 import { isIssuedFor, leavesOf } from './certificates.ts';
 import { restoreEtcdAddresses } from './etcd-addresses.ts';
 import { etcdStatefulSets } from './etcd-objects.ts';
@@ -28,7 +31,12 @@ const STOP_LIMIT_MS = 40_000;
 
 /** Every object of an installation, in an order in which they can be applied. None holds a key. */
 export function installationObjects(settings: Settings): KubeObject[] {
-  return [...surroundings(settings), hubDeployment(settings), ...fleetWorkloads(settings)];
+  return [
+    ...surroundings(settings),
+    ...addOnObjects(settings),
+    hubDeployment(settings),
+    ...fleetWorkloads(settings),
+  ];
 }
 
 /** Makes the cluster match the settings. Each step can be repeated, and one that is done writes nothing. */
@@ -42,6 +50,7 @@ export async function deploy(
   const hub = hubDeployment(settings);
   if (settings.fleetApi === 'installed') await restoreEtcdAddresses(client, settings, options.progress);
   for (const object of [...surroundings(settings), ...secrets, hub]) await run.apply(object);
+  await run.applyAddOns();
   await run.untilAvailable(hub);
   if (settings.fleetApi === 'installed') {
     // A pod whose Secret is missing waits longer each time, and one that starts too soon serves the old names.
@@ -62,6 +71,10 @@ function surroundings(settings: Settings): KubeObject[] {
     ...hubSurroundings(settings),
     ...(settings.fleetApi === 'installed' ? fleetSurroundings(settings) : []),
   ];
+}
+
+function addOnObjects(settings: Settings): KubeObject[] {
+  return settings.fleetApi === 'none' ? [] : [...addOnSurroundings(settings), ...addOnDefaults(settings)];
 }
 
 function fleetWorkloads(settings: Settings): KubeObject[] {
@@ -91,6 +104,24 @@ class Run {
     const counter = metadata.generation === undefined ? 'resourceVersion' : 'generation';
     if (metadata[counter] !== before?.metadata[counter]) {
       progress(`${before ? 'Updated' : 'Created'} ${describeObject(object)}`);
+    }
+  }
+
+  async applyAddOns(): Promise<void> {
+    const objects = addOnObjects(this.#settings);
+    const foreign = objects.length > 0 && (await findForeignAddOnKind(this.#client));
+    if (foreign) {
+      return this.#options.progress(
+        `warning: the CRD ${foreign} is not Fleetkeel's, so this hub gets no add-ons and no tunnel`,
+      );
+    }
+    for (const object of objects) {
+      // Its list of configs is one field, in which the user names the fleet's defaults.
+      if (object.kind === ClusterManagementAddOn.kind && (await this.#client.find(object, object.metadata)))
+        continue;
+      await this.apply(object);
+      if (object.kind === CustomResourceDefinition.kind)
+        await untilServed(this.#client, object as CustomResourceDefinition);
     }
   }
 

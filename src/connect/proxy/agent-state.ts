@@ -1,0 +1,60 @@
+import { parseJson } from '../../kube/json.ts';
+import { ConfigMap, Secret } from '../../kube/kinds.ts';
+import type { Kind, KubeObject } from '../../kube/object.ts';
+import { secretText } from '../../kube/secrets.ts';
+import type { Connection } from '../../runtime/connection.ts';
+import type { Informer } from '../../runtime/informer.ts';
+import type { Scope } from '../../runtime/scope.ts';
+import { agentSettings, SETTINGS_KEY, type AgentSettings } from './agent-objects.ts';
+import { AGENT } from './names.ts';
+
+/** The objects in an agent's namespace that it follows. All replicas on a member share them. */
+export class AgentState {
+  readonly cluster: Connection;
+  readonly #caches: [Informer<ConfigMap>, Informer<Secret>, Informer<Secret>];
+  #settings: AgentSettings | undefined;
+
+  constructor(scope: Scope, cluster: Connection) {
+    this.cluster = cluster;
+    this.#caches = [
+      this.#one(ConfigMap, AGENT.name),
+      this.#one(Secret, AGENT.token),
+      this.#one(Secret, AGENT.identity),
+    ];
+    this.#caches[0].subscribe(scope, ({ current }) => {
+      // If they are deleted or cannot be read, the last good ones stay.
+      if (current) this.#settings = agentSettings.parse(parseJson(current.data?.[SETTINGS_KEY] ?? ''));
+      this.serviceAuthorities();
+    });
+  }
+
+  settings(): AgentSettings | undefined {
+    return this.#settings;
+  }
+
+  token(): string | undefined {
+    return secretText(this.#caches[1].list()[0], 'token');
+  }
+
+  identity(): Secret | undefined {
+    return this.#caches[2].list()[0];
+  }
+
+  /** The first call for a ConfigMap starts to watch it. */
+  serviceAuthorities(): string | undefined {
+    const name = this.#settings?.serviceAuthorities;
+    return name && Object.values(this.#one(ConfigMap, name).list()[0]?.data ?? {}).join('\n');
+  }
+
+  subscribe(scope: Scope, listener: () => void): void {
+    for (const cache of this.#caches) cache.subscribe(scope, listener);
+  }
+
+  /** Its Role names the objects that it may list. */
+  #one<T extends KubeObject>(kind: Kind<T>, name: string): Informer<T> {
+    return this.cluster.informer(kind, {
+      namespace: this.cluster.client.namespace,
+      fields: `metadata.name=${name}`,
+    });
+  }
+}
