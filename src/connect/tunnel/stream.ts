@@ -1,0 +1,150 @@
+import type { Http2Stream } from 'node:http2';
+import { Duplex } from 'node:stream';
+import type { Backlog } from './backlog.ts';
+
+type Done = (error?: Error | null) => void;
+
+const BUFFER_BYTES = 64 * 1024;
+
+export function connectionReset(message: string, cause?: unknown): Error {
+  return Object.assign(new Error(message, { cause }), { code: 'ECONNRESET' });
+}
+
+/**
+ * An HTTP/2 stream that behaves as a TCP socket: each direction ends by itself, and an abort is an error.
+ *
+ * Node's own stream emits `end` after a reset or a lost connection too, drops what it has buffered when its
+ * session closes, and does not tell how much arrives while it is paused. So this one takes over its `push`.
+ */
+export class TunnelStream extends Duplex {
+  readonly #stream: Http2Stream;
+  readonly #backlog: Backlog;
+  readonly #onBacklog: (() => void) | undefined;
+  #counted = 0;
+  #isHeldBack = false;
+  #hasAllData = false;
+
+  constructor(stream: Http2Stream, backlog: Backlog, onBacklog?: () => void) {
+    super({ allowHalfOpen: true, highWaterMark: BUFFER_BYTES });
+    this.#stream = stream;
+    this.#backlog = backlog;
+    this.#onBacklog = onBacklog;
+
+    const push = stream.push.bind(stream);
+    stream.push = (chunk: Buffer | null): boolean => {
+      if (chunk) return this.#receive(chunk);
+      // The peer's END_STREAM is the only end that comes while the stream is open.
+      if (!stream.closed && !stream.destroyed) {
+        this.#hasAllData = true;
+        this.push(null);
+      }
+      return push(null);
+    };
+    let cause: unknown;
+    stream.on('error', (error) => (cause = error));
+    stream.on('close', () => {
+      if (this.#hasAllData && this.writableFinished && !stream.aborted) return;
+      this.#fail(connectionReset('The connection through the tunnel was aborted', cause));
+    });
+    stream.on('timeout', () => this.emit('timeout'));
+    stream.resume();
+    // It may fail before its new owner listens, who then finds it destroyed.
+    this.on('error', () => this.destroy());
+  }
+
+  override _read(size: number): void {
+    this.#count();
+    if (!this.#isHeldBack) return;
+    this.#isHeldBack = false;
+    // oxlint-disable-next-line no-underscore-dangle
+    this.#stream._read(size);
+  }
+
+  override _write(chunk: Buffer, _encoding: string, done: Done): void {
+    // A failure is reported when the stream closes.
+    if (this.#isOpen()) this.#stream.write(chunk, (error) => error || done());
+  }
+
+  override _writev(chunks: { chunk: Buffer }[], done: Done): void {
+    if (!this.#isOpen()) return;
+    this.#stream.cork();
+    for (const [index, { chunk }] of chunks.entries()) {
+      this.#stream.write(chunk, index === chunks.length - 1 ? (error) => error || done() : undefined);
+    }
+    this.#stream.uncork();
+  }
+
+  override _final(done: Done): void {
+    if (!this.#isOpen()) return;
+    this.#stream.end();
+    done();
+  }
+
+  override _destroy(error: Error | null, done: Done): void {
+    // Without an error, Node would send what looks like a clean end.
+    if (!this.#hasAllData || !this.writableFinished) this.#stream.destroy(error ?? new Error('Aborted'));
+    this.#count();
+    done(error);
+  }
+
+  // What node:http expects of a socket.
+
+  setTimeout(milliseconds: number, callback?: () => void): this {
+    this.#stream.setTimeout(milliseconds);
+    if (callback) this[milliseconds === 0 ? 'off' : 'once']('timeout', callback);
+    return this;
+  }
+
+  setNoDelay(): this {
+    return this;
+  }
+
+  setKeepAlive(): this {
+    return this;
+  }
+
+  ref(): this {
+    return this;
+  }
+
+  unref(): this {
+    return this;
+  }
+
+  #isOpen(): boolean {
+    return !this.#stream.closed && !this.#stream.destroyed;
+  }
+
+  #receive(chunk: Buffer): boolean {
+    if (this.destroyed) return false;
+    if (this.#isHeldBack && this.#backlog.exceeds('shed')) {
+      this.destroy(connectionReset('The connection was aborted: the tunnel holds too much unread data'));
+      return false;
+    }
+    this.#isHeldBack = !this.push(this.readableLength > 0 ? detached(chunk) : chunk);
+    this.#count();
+    return !this.#isHeldBack;
+  }
+
+  #count(): void {
+    const waiting = this.destroyed ? 0 : this.readableLength;
+    if (waiting === this.#counted) return;
+    this.#backlog.add(waiting - this.#counted);
+    this.#counted = waiting;
+    this.#onBacklog?.();
+  }
+
+  /** What the peer had sent in full before it aborted is still delivered. */
+  #fail(error: Error): void {
+    if (this.#hasAllData && !this.readableEnded) this.once('end', () => this.destroy(error));
+    else this.destroy(error);
+  }
+}
+
+/** A chunk is a view of all that one read brought, and would keep other streams' data alive while it waits. */
+function detached(chunk: Buffer): Buffer {
+  if (chunk.length * 2 > chunk.buffer.byteLength) return chunk;
+  const copy = Buffer.allocUnsafeSlow(chunk.length);
+  chunk.copy(copy);
+  return copy;
+}
