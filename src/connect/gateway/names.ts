@@ -1,0 +1,9 @@
+export const MEMBER_NAME = /^[a-z0-9-]{1,48}$/;
+
+/** The name of a namespace or of a Service. */
+export const DNS_LABEL = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/;
+
+/** Whether the text is a port's number, without leading zeros, or could be its name in a Service. */
+export function isPort(text: string): boolean {
+  return /^\d+$/.test(text) ? !text.startsWith('0') && Number(text) <= 65_535 : DNS_LABEL.test(text);
+}
