@@ -2,6 +2,7 @@ import { hasSandbox } from './home.ts';
 import { withLock } from './lock.ts';
 import { stopEverything } from './machines/down.ts';
 import { machinesIn } from './machines/machine.ts';
+import { isPodProcess } from './pods/names.ts';
 import { Processes } from './processes.ts';
 import { isProvided } from './provider/names.ts';
 import { stopProvider } from './provider/process.ts';
@@ -38,15 +39,19 @@ export async function stopUnit(home: string, unit: string): Promise<void> {
   });
 }
 
-/** Clients first, then API servers, then etcd, so that none waits on one that has gone. */
+/**
+ * Clients first, then API servers, then etcd, so that none waits on one that has gone. Pods are ended by their
+ * nodes, which would otherwise start them again, so their turn is only for what is left.
+ */
 export async function stopInOrder(processes: Processes, names: string[]): Promise<void> {
-  for (const stage of [0, 1, 2]) {
+  for (const stage of [0, 1, 2, 3]) {
     await Promise.all(names.filter((name) => stageOf(name) === stage).map((name) => processes.stop(name)));
   }
 }
 
 function stageOf(name: string): number {
-  if (/(^|@)etcd$/.test(name)) return 2;
-  if (isProvided(name)) return name.endsWith('@api') ? 1 : 0;
-  return name === 'hub' || name.includes('-') ? 0 : 1;
+  if (/(^|@)etcd$/.test(name)) return 3;
+  if (isPodProcess(name)) return 1;
+  if (isProvided(name)) return name.endsWith('@api') ? 2 : 0;
+  return name === 'hub' || name.includes('-') ? 0 : 2;
 }

@@ -12,8 +12,8 @@ import type { KubeObject } from '../kube/object.ts';
 import * as components from '../testing/components.ts';
 import { isPortFree } from '../testing/ports.ts';
 import { acceptsPods, hasSchedulableNodes, isServing, untilReady } from '../testing/readiness.ts';
-import { simulatedNodesCommand } from '../testing/simulated-nodes-command.ts';
 import { portInUse } from './home.ts';
+import { nodesCommand } from './pods/command.ts';
 import { Processes } from './processes.ts';
 import type { SandboxRecord } from './record.ts';
 
@@ -155,7 +155,10 @@ export class Launch {
         this.#options.binaries['kube-scheduler'],
         ...components.schedulerArguments(plane),
       ]),
-      this.#run(`${name}-nodes`, simulatedNodesCommand(join(folder, 'admin.kubeconfig'), NODES_PER_CLUSTER)),
+      this.#run(
+        `${name}-nodes`,
+        nodesCommand({ home: this.#options.home, folder, prefix: `${name}-` }, NODES_PER_CLUSTER),
+      ),
     ]);
     const isUsable = async (): Promise<boolean> =>
       (await acceptsPods(client)) && hasSchedulableNodes(client, NODES_PER_CLUSTER);

@@ -10,7 +10,7 @@ import {
   renameSync,
   rmSync,
 } from 'node:fs';
-import type { Server } from 'node:net';
+import type { Server, Socket } from 'node:net';
 import { join } from 'node:path';
 import { poll } from '../kube/clock.ts';
 import { codeOf } from '../kube/errors.ts';
@@ -25,6 +25,8 @@ export interface RunningProcess {
 // With the boot's id and its start time, a process that later gets the same number is never taken for it.
 const BOOT_ID = '/proc/sys/kernel/random/boot_id';
 const RECORD_THEN_RUN = `cat ${BOOT_ID} /proc/$$/stat > "$0.partial" && mv "$0.partial" "$0" && exec "$@"`;
+// As in testing/tether.ts: a shell in the program's group kills the group when its pipe from us closes.
+const TETHER_THEN_RUN = `( read -r _ <&3; kill -9 0 ) & ${RECORD_THEN_RUN} 3<&-`;
 const STOP_LIMIT_MS = 15_000;
 
 /** The sandbox's processes, which outlive the command that starts them. */
@@ -43,6 +45,13 @@ export class Processes {
       const pid = this.pidOf(name);
       return pid === undefined ? [] : [{ name, pid }];
     });
+  }
+
+  /** The names of all that have been started and not removed, whether or not they still run. */
+  everStarted(): string[] {
+    const folder = join(this.#home, 'logs');
+    const files = existsSync(folder) ? readdirSync(folder) : [];
+    return [...new Set(files.map((file) => file.replace(/(\.previous)?\.log$/, '')))];
   }
 
   pidOf(name: string): number | undefined {
@@ -73,11 +82,7 @@ export class Processes {
   /** The log of the run before is kept beside the new one. A Node program can be handed a `listener` to serve. */
   async start(name: string, command: string[], cwd: string, listener?: Server): Promise<void> {
     const { logFile } = this.watch(name);
-    for (const folder of ['logs', 'run']) {
-      mkdirSync(join(this.#home, folder), { recursive: true, mode: 0o700 });
-    }
-    if (existsSync(logFile)) renameSync(logFile, previousLog(logFile));
-    const log = openSync(logFile, 'a', 0o600);
+    const log = this.#openLog(name);
     // etcd refuses to start if a variable repeats one of its flags.
     const env = Object.fromEntries(
       Object.entries(process.env).filter(([variable]) => !variable.startsWith('ETCD_')),
@@ -101,6 +106,28 @@ export class Processes {
     });
   }
 
+  /** As `start`, for a program that gets only this environment, and cannot outlive the caller. */
+  startTethered(
+    name: string,
+    command: string[],
+    place: { cwd: string; env: NodeJS.ProcessEnv },
+  ): ChildProcess {
+    const log = this.#openLog(name);
+    try {
+      const child = spawn('/bin/sh', ['-c', TETHER_THEN_RUN, this.#pidFile(name), ...command], {
+        ...place,
+        detached: true,
+        stdio: ['ignore', log, log, 'pipe'],
+      });
+      const tether = child.stdio[3] as Socket | undefined;
+      const release = (): void => void tether?.destroy();
+      tether?.on('error', release);
+      return child.once('exit', release).once('error', release);
+    } finally {
+      closeSync(log);
+    }
+  }
+
   /** Asks the process to end, and after a while makes it. */
   async stop(name: string): Promise<void> {
     for (const signals of [['SIGTERM', 'SIGCONT'], ['SIGKILL']]) {
@@ -120,7 +147,17 @@ export class Processes {
     if (pid !== undefined) send(pid, 'SIGKILL');
     await this.stop(name);
     const { logFile } = this.watch(name);
-    for (const file of [logFile, previousLog(logFile)]) rmSync(file, { force: true });
+    for (const file of [`${this.#pidFile(name)}.partial`, logFile, previousLog(logFile)])
+      rmSync(file, { force: true });
+  }
+
+  #openLog(name: string): number {
+    const { logFile } = this.watch(name);
+    for (const folder of ['logs', 'run']) {
+      mkdirSync(join(this.#home, folder), { recursive: true, mode: 0o700 });
+    }
+    if (existsSync(logFile)) renameSync(logFile, previousLog(logFile));
+    return openSync(logFile, 'a', 0o600);
   }
 
   #pidFile(name: string): string {
@@ -128,7 +165,7 @@ export class Processes {
   }
 }
 
-function previousLog(logFile: string): string {
+export function previousLog(logFile: string): string {
   return logFile.replace(/\.log$/, '.previous.log');
 }
 

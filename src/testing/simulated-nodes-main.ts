@@ -1,7 +1,7 @@
 import { loadConfig } from '../kube/kubeconfig.ts';
 import { runManager } from '../runtime/manager.ts';
 import { shutdownSignal } from '../runtime/shutdown.ts';
-import { simulateNodes, simulateRegisteredNodes } from './simulated-nodes.ts';
+import { simulateNodes } from './simulated-nodes.ts';
 
 const [path, count] = process.argv.slice(2);
 const options = {
@@ -10,8 +10,4 @@ const options = {
   signal: shutdownSignal(),
   graceMs: 0,
 };
-await runManager(options, (scope, cluster) =>
-  count === 'registered'
-    ? simulateRegisteredNodes(scope, cluster)
-    : simulateNodes(scope, cluster, Number(count)),
-);
+await runManager(options, (scope, cluster) => void simulateNodes(scope, cluster, Number(count)));

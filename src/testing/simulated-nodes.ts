@@ -4,7 +4,7 @@ import { Lease, Node, Pod } from '../kube/kinds.ts';
 import { isBeingDeleted, timestamp, typeMeta } from '../kube/object.ts';
 import { findCondition } from '../runtime/conditions.ts';
 import type { Connection } from '../runtime/connection.ts';
-import { startController, type Controller } from '../runtime/controller.ts';
+import { startController, type Controller, type ReconcileContext } from '../runtime/controller.ts';
 import { startLoop, type Loop } from '../runtime/loop.ts';
 import type { Scope } from '../runtime/scope.ts';
 import { SIMULATED, simulatedNode } from './simulated-node.ts';
@@ -12,8 +12,19 @@ import { simulatedPodStatus } from './simulated-pod.ts';
 
 const HEARTBEAT_MS = 10_000;
 
+/** Takes some pods out of the simulation: their status and their deletion are then up to it. */
+export interface PodRunner {
+  takes(pod: Pod): boolean;
+  reconcile(pod: Pod, context: ReconcileContext<Pod>): Promise<void>;
+}
+
 /** Stands in for the kubelets of some nodes: it registers them, keeps them alive, and reports on their pods. */
-export function simulateNodes(scope: Scope, cluster: Connection, count: number): void {
+export function simulateNodes(
+  scope: Scope,
+  cluster: Connection,
+  count: number,
+  runner?: PodRunner,
+): Controller<Pod> {
   const { client } = cluster;
   const names = Array.from({ length: count }, (_, index) => `${client.name}-node${index + 1}`);
   async function register(name: string): Promise<Node> {
@@ -26,17 +37,22 @@ export function simulateNodes(scope: Scope, cluster: Connection, count: number):
     async (name) => (await client.find(Node, { name })) ?? register(name),
   );
   for (const name of names) heartbeats.enqueue(name);
-  reportOnPods(scope, cluster, (name) => names.includes(name));
+  return reportOnPods(scope, cluster, (name) => names.includes(name), runner);
 }
 
 /** As `simulateNodes`, for the simulated Nodes that someone else registers and deletes. */
-export function simulateRegisteredNodes(scope: Scope, cluster: Connection): void {
+export function simulateRegisteredNodes(
+  scope: Scope,
+  cluster: Connection,
+  runner?: PodRunner,
+): Controller<Pod> {
   const nodes = cluster.informer(Node, { labels: { matchLabels: SIMULATED } });
   const heartbeats = startHeartbeats(scope, cluster.client, (name) => Promise.resolve(nodes.get(name)));
   nodes.subscribe(scope, ({ object }) => heartbeats.enqueue(object.metadata.name));
   const podsOn = cluster.informer(Pod).index((pod) => (pod.spec?.nodeName ? [pod.spec.nodeName] : []));
-  reportOnPods(scope, cluster, (name) => nodes.get(name) !== undefined).watches(nodes, ({ metadata }) =>
-    podsOn(metadata.name).map((pod) => pod.metadata),
+  return reportOnPods(scope, cluster, (name) => nodes.get(name) !== undefined, runner).watches(
+    nodes,
+    ({ metadata }) => podsOn(metadata.name).map((pod) => pod.metadata),
   );
 }
 
@@ -62,14 +78,21 @@ function startHeartbeats(
   });
 }
 
-function reportOnPods(scope: Scope, cluster: Connection, isOwn: (node: string) => boolean): Controller<Pod> {
+function reportOnPods(
+  scope: Scope,
+  cluster: Connection,
+  isOwn: (node: string) => boolean,
+  runner: PodRunner | undefined,
+): Controller<Pod> {
   const { clock } = scope.services;
   return startController(scope, {
     name: 'pod',
     cluster,
     for: cluster.informer(Pod),
-    async reconcile(pod, { status }) {
+    async reconcile(pod, context) {
       if (!isOwn(pod.spec?.nodeName ?? '')) return;
+      if (runner?.takes(pod)) return runner.reconcile(pod, context);
+      const { status } = context;
       if (!isBeingDeleted(pod)) status.assign(simulatedPodStatus(pod, status.value, timestamp(clock.now())));
       else if (pod.metadata.deletionGracePeriodSeconds !== 0) {
         await cluster.client.delete(Pod, pod.metadata, {

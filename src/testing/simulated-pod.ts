@@ -52,7 +52,7 @@ export function simulatedPodStatus(pod: Pod, current: PodStatus, now: string): P
   };
 }
 
-function isBroken({ image = '' }: Container): boolean {
+export function isBroken({ image = '' }: Container): boolean {
   return image.endsWith(':broken');
 }
 
@@ -66,7 +66,11 @@ function started(finishes: boolean, at: string): ContainerState {
   return { terminated: { exitCode: 0, reason: 'Completed', startedAt: at, finishedAt: at } };
 }
 
-function withFacts(conditions: PodCondition[], facts: Record<string, boolean>, now: string): PodCondition[] {
+export function withFacts(
+  conditions: PodCondition[],
+  facts: Record<string, boolean>,
+  now: string,
+): PodCondition[] {
   const stated = Object.entries(facts).map(([type, holds]) => {
     const status = holds ? 'True' : 'False';
     const before = conditions.find((condition) => condition.type === type);
@@ -77,8 +81,8 @@ function withFacts(conditions: PodCondition[], facts: Record<string, boolean>, n
   return [...conditions.filter(({ type }) => !(type in facts)), ...(stated as PodCondition[])];
 }
 
-/** Nothing answers there; it only lets EndpointSlices list the pod. */
-function addressOf({ metadata }: Pod): string {
+/** No interface has it; it lets EndpointSlices list the pod. */
+export function addressOf({ metadata }: Pod): string {
   const [second = 0, third, fourth = 0] = createHash('sha256')
     .update(metadata.uid ?? '')
     .digest();

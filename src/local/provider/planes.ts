@@ -7,7 +7,8 @@ import { findBinaries } from '../../testing/binaries.ts';
 import * as components from '../../testing/components.ts';
 import { isPortFree } from '../../testing/ports.ts';
 import { acceptsPods, isServing } from '../../testing/readiness.ts';
-import { simulatedNodesCommand } from '../../testing/simulated-nodes-command.ts';
+import { nodesCommand } from '../pods/command.ts';
+import { podProcessesOf } from '../pods/names.ts';
 import { Keeper, portTaken } from './keeper.ts';
 import { processName } from './names.ts';
 import { Preparations } from './preparations.ts';
@@ -96,7 +97,13 @@ export class Planes {
         ...components.controllerManagerArguments(layout),
       ]),
       keep('scheduler', [binaries['kube-scheduler'], ...components.schedulerArguments(layout)]),
-      keep('nodes', simulatedNodesCommand(join(layout.folder, 'admin.kubeconfig'), 'registered')),
+      keep(
+        'nodes',
+        nodesCommand(
+          { home: this.#site.home, folder: layout.folder, prefix: processName(id, '') },
+          'registered',
+        ),
+      ),
     ]);
     plane.isUp ||= await acceptsPods(plane.client);
     return plane.isUp ? plane : 'Waiting for its controller manager';
@@ -108,6 +115,8 @@ export class Planes {
     await Promise.all(
       [...CLIENTS, 'api', 'etcd'].map((program) => this.#keeper.remove(processName(id, program))),
     );
+    const { processes } = this.#site;
+    await Promise.all(podProcessesOf(processes, processName(id, '')).map((name) => processes.remove(name)));
     await rm(this.#folderOf(id), { recursive: true, force: true });
     await this.#site.planes.delete(id);
   }
