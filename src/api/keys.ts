@@ -16,6 +16,8 @@ export const LABELS = {
   fleet: 'fleetkeel.io/fleet',
   /** On what Fleetkeel installs for its own use, which is never a template. */
   system: 'fleetkeel.io/system',
+  /** On the RBAC objects that let a pull member's agent in: the member. */
+  agentOf: 'fleetkeel.io/agent-of',
   /** On the management cluster: what `init` or the installed hub made. */
   installation: 'fleetkeel.io/installation',
   /** On the hub's Deployment: the release that rendered it. */
@@ -43,6 +45,15 @@ export const ANNOTATIONS = {
   addOn: 'fleetkeel.io/add-on',
   /** On a Cluster in pull mode: the id in its agent's certificate. Registering again makes another. */
   registration: 'fleetkeel.io/registration',
+  /** On a Cluster in pull mode: how often the hub wants to hear from its agent, if that is not every 10 s. */
+  heartbeatSeconds: 'fleetkeel.io/heartbeat-seconds',
+  /** On an agent's Lease: what is wrong with its member. */
+  problem: 'fleetkeel.io/problem',
+  /** On a registration token's Secret: the member that it is for, and the UID of the request that spent it. */
+  tokenFor: 'fleetkeel.io/token-for',
+  spentOn: 'fleetkeel.io/spent-on',
+  /** On the signing request that registers a cluster: the UID of its kube-system namespace. */
+  clusterId: 'fleetkeel.io/cluster-id',
   /** On a Work that the removal gate let through: why. */
   removal: 'fleetkeel.io/removal',
   /** On a Work: the override policies that shaped its manifest. */

@@ -1,22 +1,30 @@
-import type { Command } from 'commander';
+import { Option, type Command } from 'commander';
 import { wholeNumber } from './numbers.ts';
+import { addPullCommands, withAgentFlags } from './pull-commands.ts';
 
 export function addMemberCommands(program: Command): void {
-  program
+  const join = program
     .command('join')
-    .description('Make a cluster a member; the hub pushes to it under a ServiceAccount of its own')
+    .description('Make a cluster a member, which the hub pushes to or whose agent pulls')
     .argument('<name>', "the member's name")
     .requiredOption(
       '--cluster-kubeconfig <file>',
       "an administrator's kubeconfig for the cluster, used only now",
     )
     .option('--cluster-context <name>', 'the context in that file')
+    .addOption(
+      new Option('--mode <mode>', 'pull is for a cluster that the hub cannot reach')
+        .choices(['push', 'pull'])
+        .default('push'),
+    )
+    .optionsGroup('In push mode:')
     .option('--cluster-endpoint <url>', "its address as the hub sees it (default: that file's)")
     .option(
       '--token-seconds <seconds>',
       "how long each of the hub's tokens lives (default: a day)",
       wholeNumber,
-    )
+    );
+  withAgentFlags(join.optionsGroup('In pull mode:'), 'the one that it publishes')
     .addHelpText(
       'after',
       '\nExample:\n  fleetkeel join edge-1 --cluster-kubeconfig ~/.kube/config --cluster-context edge-1',
@@ -24,6 +32,7 @@ export function addMemberCommands(program: Command): void {
     .action(async (name: string, _options, command: Command) =>
       (await import('./members.ts')).joinCommand(name, command.optsWithGlobals()),
     );
+  addPullCommands(program);
   program
     .command('unjoin')
     .description('Take a member out of the fleet, and leave its workloads running')

@@ -9,10 +9,13 @@ import { join } from '../members/join.ts';
 import { LONGEST_TOKEN_SECONDS, SHORTEST_TOKEN_SECONDS } from '../members/token.ts';
 import { unjoin } from '../members/unjoin.ts';
 import { Apis } from './apis.ts';
+import { httpsUrl } from './https-url.ts';
 import type { GlobalOptions } from './options.ts';
 import { outputFormat, print, printData, say } from './output.ts';
+import { joinPullCommand, type AgentOptions } from './pull.ts';
 
-interface JoinOptions extends GlobalOptions {
+interface JoinOptions extends AgentOptions {
+  mode: 'push' | 'pull';
   clusterKubeconfig: string;
   clusterContext?: string;
   clusterEndpoint?: string;
@@ -20,8 +23,26 @@ interface JoinOptions extends GlobalOptions {
 }
 
 const READY_LIMIT_MS = 20_000;
+const FLAGS_OF_MODE = {
+  push: ['clusterEndpoint', 'tokenSeconds'],
+  pull: ['agentEndpoint', 'agentProxy', 'image', 'imagePullSecret', 'timeout'],
+} as const;
 
-export async function joinCommand(name: string, options: JoinOptions): Promise<void> {
+export function joinCommand(name: string, options: JoinOptions): Promise<void> {
+  const other = options.mode === 'push' ? 'pull' : 'push';
+  const misplaced = FLAGS_OF_MODE[other].find((flag) => options[flag] !== undefined);
+  if (misplaced) {
+    throw new Error(`--${misplaced.replace(/[A-Z]/g, '-$&').toLowerCase()} is for --mode ${other} only`);
+  }
+  if (options.mode === 'push') return joinPushCommand(name, options);
+  return joinPullCommand(
+    name,
+    loadConfig({ path: options.clusterKubeconfig, context: options.clusterContext }),
+    options,
+  );
+}
+
+async function joinPushCommand(name: string, options: JoinOptions): Promise<void> {
   const format = outputFormat(options.output, ['json', 'yaml']);
   const { tokenSeconds } = options;
   if (
@@ -30,7 +51,10 @@ export async function joinCommand(name: string, options: JoinOptions): Promise<v
   ) {
     throw new Error(`--token-seconds must be from ${SHORTEST_TOKEN_SECONDS} to ${LONGEST_TOKEN_SECONDS}`);
   }
-  const endpoint = options.clusterEndpoint === undefined ? undefined : endpointUrl(options.clusterEndpoint);
+  const endpoint =
+    options.clusterEndpoint === undefined
+      ? undefined
+      : httpsUrl(options.clusterEndpoint, '--cluster-endpoint');
   const config = loadConfig({ path: options.clusterKubeconfig, context: options.clusterContext });
   const fleet = await new Apis(options).fleet();
   const outcome = await join(fleet, name, config, { endpoint, tokenSeconds });
@@ -60,12 +84,6 @@ export async function joinCommand(name: string, options: JoinOptions): Promise<v
         : `${name} was a member already; its address and account are up to date`,
     );
   }
-}
-
-function endpointUrl(text: string): string {
-  const url = text.includes('://') ? text : `https://${text}`;
-  if (/^https:\/\/[^\s@?#]+$/.test(url) && URL.canParse(url)) return url;
-  throw new Error('--cluster-endpoint must be an address such as https://10.0.0.7:6443');
 }
 
 export async function unjoinCommand(name: string, options: GlobalOptions): Promise<void> {

@@ -88,6 +88,7 @@ function addRunCommand(program: Command): void {
     )
     .option('--webhook-cert-dir <folder>', 'with that, where webhooks.crt and webhooks.key are')
     .option('--webhook-port <port>', 'with a management API, where to serve webhooks', positiveNumber, 9443)
+    .option('--agent-secret <name>', 'for the agent, the Secret in which register left its credentials')
     .option('--leader-identity <name>', 'a fixed name in the Lease; two running replicas must never share it')
     .option(
       '--taint-after <seconds>',

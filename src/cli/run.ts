@@ -20,6 +20,7 @@ interface RunOptions extends GlobalOptions, TunnelFlags {
   webhookPort: number;
   managementKubeconfig?: string;
   webhookCertDir?: string;
+  agentSecret?: string;
 }
 
 const HUB_ADDRESS = '127.0.0.1:8081';
@@ -29,6 +30,7 @@ type Role = (options: RunOptions, log: Logger, signal: AbortSignal) => Promise<v
 // Of several in one process, the first of these serves health and metrics.
 const ROLES: Record<string, Role> = {
   hub: hubRole,
+  agent: agentRole,
   'tunnel-server': tunnelServerRole,
   'tunnel-agent': tunnelAgentRole,
   'local-provider': providerRole,
@@ -48,6 +50,14 @@ export async function run(roles: string[], options: RunOptions): Promise<void> {
       role(index === 0 ? options : { ...options, listen: undefined }, log, signal),
     ),
   );
+}
+
+async function agentRole(options: RunOptions, log: Logger, signal: AbortSignal): Promise<void> {
+  const { agentSecret: secretName, leaderIdentity = process.env.POD_NAME || undefined } = options;
+  if (!secretName)
+    throw new Error('The agent needs --agent-secret; "fleetkeel register" installs one that has it');
+  const { runAgent } = await import('../roles/agent.ts');
+  return runAgent({ ...onCluster(options, log), secretName, leaderIdentity }, signal);
 }
 
 async function tunnelServerRole(options: RunOptions, log: Logger, signal: AbortSignal): Promise<void> {

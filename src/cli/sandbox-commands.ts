@@ -10,6 +10,7 @@ export function addSandboxCommands(program: Command): void {
       'how many members (default: as many as it has, or 3; on machines 2)',
       wholeNumber,
     )
+    .option('--pull <count>', 'put the last members in pull mode, each with an agent', wholeNumber)
     .option('--machines', 'real nodes in Linux namespaces, on which pods run; needs root')
     .option('--egress', 'give the machines a route out, until an "up" without this flag')
     .option('--no-init', 'leave the machines bare: install nothing and join no member')

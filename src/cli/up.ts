@@ -12,6 +12,7 @@ import { outputFormat, print, printData, say, shellWord } from './output.ts';
 
 interface UpOptions extends GlobalOptions {
   members?: number;
+  pull?: number;
   machines?: boolean;
   egress?: boolean;
   init: boolean;
@@ -27,7 +28,7 @@ export async function upCommand(options: UpOptions): Promise<void> {
   if (options.egress || !options.init) {
     throw new Error(`${options.egress ? '--egress' : '--no-init'} is for machines only; add --machines`);
   }
-  const members = await up({ ...start, members: options.members });
+  const members = await up({ ...start, members: options.members, pull: options.pull });
   const kubeconfig = sandboxKubeconfig(start.home);
   if (format) return printData({ dir: start.home, kubeconfig, members }, format);
   print(
@@ -38,12 +39,12 @@ export async function upCommand(options: UpOptions): Promise<void> {
 }
 
 async function upOnMachines(
-  { members, egress = false, init }: UpOptions,
+  { members, pull, egress = false, init }: UpOptions,
   { home, provider, progress, signal }: StartOptions,
   format: 'json' | 'yaml' | undefined,
 ): Promise<void> {
   const install = init ? (await import('../local/machines/install.ts')).installHub : undefined;
-  const running = await upMachines({ home, members, egress, install, provider, progress, signal });
+  const running = await upMachines({ home, members, pull, egress, install, provider, progress, signal });
   const kubeconfig = sandboxKubeconfig(home);
   if (format) return printData({ dir: home, kubeconfig, ...running }, format);
   print(

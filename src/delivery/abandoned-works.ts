@@ -1,17 +1,28 @@
 import { Cluster } from '../api/cluster/cluster.ts';
 import { FINALIZERS } from '../api/keys.ts';
 import { Work } from '../api/work/work.ts';
+import { Namespace } from '../kube/kinds.ts';
 import { isBeingDeleted, keyOf } from '../kube/object.ts';
 import type { Connection } from '../runtime/connection.ts';
 import { hasFinalizer, removeFinalizer } from '../runtime/finalizers.ts';
 import { startLoop } from '../runtime/loop.ts';
 import type { Scope } from '../runtime/scope.ts';
+import { isPull } from './member.ts';
 import { executionNamespace, memberOf } from './names.ts';
 
-/** Lets deleted Works go whose member has left or is leaving. No executor runs for them, and their copies stay. */
+/**
+ * Lets deleted Works go whose member has left or is leaving, or whose agent loses its rights with their namespace.
+ * No executor can see to them, and their copies stay.
+ */
 export function releaseAbandonedWorks(scope: Scope, fleet: Connection): void {
   const works = fleet.informer(Work);
   const clusters = fleet.informer(Cluster);
+  const namespaces = fleet.informer(Namespace);
+  const isAbandoned = (namespace = ''): boolean => {
+    const cluster = clusters.get(memberOf(namespace) ?? '');
+    if (!cluster || isBeingDeleted(cluster)) return true;
+    return isPull(cluster) && namespaces.get(namespace)?.metadata.deletionTimestamp !== undefined;
+  };
   const loop = startLoop(scope, {
     name: 'abandoned-work',
     concurrency: 16,
@@ -19,8 +30,7 @@ export function releaseAbandonedWorks(scope: Scope, fleet: Connection): void {
     async reconcile(key) {
       const work = works.get(key);
       if (!work || !isBeingDeleted(work) || !hasFinalizer(work, FINALIZERS.work)) return;
-      const cluster = clusters.get(memberOf(work.metadata.namespace) ?? '');
-      if (!cluster || isBeingDeleted(cluster)) await removeFinalizer(fleet.client, work, FINALIZERS.work);
+      if (isAbandoned(work.metadata.namespace)) await removeFinalizer(fleet.client, work, FINALIZERS.work);
     },
   });
   const consider = (work: Work): void => {
@@ -31,5 +41,8 @@ export function releaseAbandonedWorks(scope: Scope, fleet: Connection): void {
     if (!current || isBeingDeleted(current)) {
       works.list(executionNamespace(object.metadata.name)).forEach(consider);
     }
+  });
+  namespaces.subscribe(scope, ({ object }) => {
+    if (isBeingDeleted(object)) works.list(object.metadata.name).forEach(consider);
   });
 }

@@ -1,8 +1,7 @@
 import { Work } from '../api/work/work.ts';
 import { messageOf } from '../kube/errors.ts';
 import { isBeingDeleted, type KubeObject } from '../kube/object.ts';
-import type { Connection } from '../runtime/connection.ts';
-import type { Executor } from './execution.ts';
+import type { Executor, ExecutorSite } from './execution.ts';
 import { manifestOf, readManifest, redact } from './manifest.ts';
 import { executionNamespace, templateOf } from './names.ts';
 import { isRunKind } from './runs.ts';
@@ -15,10 +14,9 @@ export class EarlyUpdates {
   /** The last thing that is being done for each Work, early or not. */
   readonly #turns = new Map<string, Promise<unknown>>();
 
-  constructor(fleet: Connection, executor: Executor) {
+  constructor({ fleet, works }: ExecutorSite, executor: Executor) {
     const { copies, applier } = executor;
     const { scope, name } = copies.member;
-    const works = fleet.informer(Work);
 
     const consider = (written: KubeObject): void => {
       if (written.apiVersion !== Work.apiVersion || written.kind !== Work.kind) return;

@@ -1,34 +1,25 @@
-import { Cluster } from '../api/cluster/cluster.ts';
 import { FINALIZERS } from '../api/keys.ts';
-import { Work } from '../api/work/work.ts';
 import { sameJson, valueAt } from '../kube/json.ts';
 import { Namespace } from '../kube/kinds.ts';
 import { isBeingDeleted, type UntypedObject } from '../kube/object.ts';
-import type { Connection } from '../runtime/connection.ts';
 import { priorityOf, startController } from '../runtime/controller.ts';
 import type { Change } from '../runtime/informer.ts';
 import { Applier } from './applier.ts';
 import { Copies } from './copies.ts';
 import { EarlyUpdates } from './early-updates.ts';
-import type { Executor } from './execution.ts';
+import type { Executor, ExecutorSite } from './execution.ts';
 import { workNameOf } from './identity.ts';
-import { isReady, type Member } from './member.ts';
+import type { Member } from './member.ts';
 import { executionNamespace, workNameFor } from './names.ts';
 import { reconcileWork } from './reconcile-work.ts';
 import { Runs } from './runs.ts';
 
 const WORKERS_PER_MEMBER = 8;
 
-/** Carries out one member's Works until it leaves. `onActivity` hears when a copy's status changes there. */
-export function startExecutor(
-  member: Member,
-  fleet: Connection,
-  fleetId: string,
-  onActivity: () => void,
-): void {
+/** Carries out one member's Works until its scope stops. Gives a way to have them all looked at again. */
+export function startExecutor(member: Member, site: ExecutorSite): () => void {
+  const { fleet, fleetId, works, onActivity } = site;
   const namespace = executionNamespace(member.name);
-  const works = fleet.informer(Work);
-  const clusters = fleet.informer(Cluster);
   /** Works whose last try failed. A namespace or a CRD that arrives may be what they lacked. */
   const failing = new Set<string>();
 
@@ -37,10 +28,9 @@ export function startExecutor(
     copies,
     applier: new Applier(copies, (name) => works.get({ namespace, name }) !== undefined),
     runs: new Runs(),
-    events: fleet.events,
-    isMemberReady: () => isReady(clusters.get(member.name)),
-    isNamespaceTerminating: async () =>
-      isBeingDeleted(await fleet.client.get(Namespace, { name: namespace })),
+    events: site.events,
+    isMemberReady: site.isMemberReady,
+    mayRemove: site.mayRemove,
     recheckNamespace: (name) => controller.enqueue(workNameFor(member.name, { ...Namespace, name }), 'new'),
     isNamespaceComing(name) {
       const work = works.get(workNameFor(member.name, { ...Namespace, name }));
@@ -48,7 +38,7 @@ export function startExecutor(
     },
   };
 
-  const early = new EarlyUpdates(fleet, executor);
+  const early = new EarlyUpdates(site, executor);
   const controller = startController(member.scope, {
     name: 'work',
     logFields: { member: member.name },
@@ -85,8 +75,7 @@ export function startExecutor(
     }
   }
 
-  clusters.subscribe(member.scope, ({ object, previous, current }) => {
-    if (object.metadata.name !== member.name || isReady(previous) === isReady(current)) return;
+  return () => {
     for (const work of works.list(namespace)) controller.enqueue(work.metadata, 'backlog');
-  });
+  };
 }

@@ -3,22 +3,22 @@ import { LABELS, SYSTEM_NAMESPACE } from '../api/keys.ts';
 import type { Client } from '../kube/client.ts';
 import { isConflict } from '../kube/errors.ts';
 import { ConfigMap } from '../kube/kinds.ts';
-import { typeMeta } from '../kube/object.ts';
+import { keyOf, typeMeta } from '../kube/object.ts';
 
-const RECORD = { namespace: SYSTEM_NAMESPACE, name: 'fleetkeel-fleet' };
+export const FLEET_ID_RECORD = { namespace: SYSTEM_NAMESPACE, name: 'fleetkeel-fleet' };
 
 /** The id on all of this fleet's copies. Under a new id they would all be strangers, so only installing makes one. */
 export async function readFleetId(fleet: Client): Promise<string> {
-  const id = (await fleet.find(ConfigMap, RECORD))?.data?.id;
+  const id = (await fleet.find(ConfigMap, FLEET_ID_RECORD))?.data?.id;
   if (id) return id;
   throw new Error(
-    `${fleet.name} has no fleet id in the ConfigMap ${RECORD.namespace}/${RECORD.name}. If it was deleted, ` +
+    `${fleet.name} has no fleet id in the ConfigMap ${keyOf(FLEET_ID_RECORD)}. If it was deleted, ` +
       `make it again with the key "id" set to the ${LABELS.fleet} label of any copy`,
   );
 }
 
 export async function hasFleetId(cluster: Client): Promise<boolean> {
-  return (await cluster.find(ConfigMap, RECORD)) !== undefined;
+  return (await cluster.find(ConfigMap, FLEET_ID_RECORD)) !== undefined;
 }
 
 export async function createFleetId(fleet: Client, id: string = randomUUID()): Promise<void> {
@@ -26,7 +26,7 @@ export async function createFleetId(fleet: Client, id: string = randomUUID()): P
   try {
     await fleet.create<ConfigMap>({
       ...typeMeta(ConfigMap),
-      metadata: RECORD,
+      metadata: FLEET_ID_RECORD,
       immutable: true,
       data: { id },
     });

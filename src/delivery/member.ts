@@ -14,7 +14,7 @@ import type { Informer } from '../runtime/informer.ts';
 import { startLoop } from '../runtime/loop.ts';
 import type { Scope } from '../runtime/scope.ts';
 
-/** One member as the hub reaches it. It is replaced when its address changes, or its token while it is not ready. */
+/** One member as the hub or its agent reaches it. It is replaced when its address changes, or its token while it is not ready. */
 export interface Member {
   name: string;
   /** Stops when the member leaves or is replaced. */
@@ -33,6 +33,10 @@ export function isReady(cluster: Cluster | undefined): boolean | undefined {
   if (!cluster || isBeingDeleted(cluster)) return false;
   const condition = findCondition(cluster.status, 'Ready');
   return condition && condition.status === 'True';
+}
+
+export function isPull({ spec }: Cluster): boolean {
+  return spec.syncMode === 'Pull';
 }
 
 export function isOutageTaint({ key }: Taint): boolean {
@@ -83,7 +87,7 @@ export function credentialsOn(fleet: Connection): Informer<Secret> {
   return fleet.informer(Secret, { namespace: CREDENTIALS_NAMESPACE });
 }
 
-/** Calls `start` for each member. Each has its own connections, queues and workers, so none can delay another. */
+/** Calls `start` for each push member. Each has its own connections, queues and workers, so none can delay another. */
 export function forEachMember(scope: Scope, fleet: Connection, start: (member: Member) => void): void {
   const clusters = fleet.informer(Cluster);
   const secrets = credentialsOn(fleet);
@@ -96,7 +100,8 @@ export function forEachMember(scope: Scope, fleet: Connection, start: (member: M
     async reconcile(name) {
       const cluster = clusters.get(name);
       const secret = cluster?.spec.secretRef && secrets.get(cluster.spec.secretRef);
-      const config = cluster && !isBeingDeleted(cluster) ? memberConfig(cluster, secret) : undefined;
+      const config =
+        cluster && !isBeingDeleted(cluster) && !isPull(cluster) ? memberConfig(cluster, secret) : undefined;
       const current = running.get(name);
       if (sameJson(config, current?.config)) return;
       // A renewal is no reason to list everything again. A token that may end an outage is tried at once.

@@ -19,7 +19,7 @@ export async function retireWork(
   executor: Executor,
   context: ReconcileContext<Work>,
 ): Promise<void> {
-  if (!(await isMeantToRemove(work, executor))) return;
+  if (!(await executor.mayRemove(work))) return;
   if (!executor.isMemberReady()) return context.requeueAfter(UNREADY_RECHECK_MS);
 
   const { client, fleetId, member } = executor.copies;
@@ -54,9 +54,12 @@ export async function retireWork(
  * A hub-made Work removes its copy only if the removal gate let it through. A hand-written one always does,
  * unless it is merely being swept up with its namespace.
  */
-async function isMeantToRemove(work: Work, executor: Executor): Promise<boolean> {
+export async function isMeantToRemove(
+  work: Work,
+  isNamespaceTerminating: () => Promise<boolean>,
+): Promise<boolean> {
   if (templateOf(work) || addOnOf(work)) return isClearedToRemove(work);
-  return !(await executor.isNamespaceTerminating());
+  return !(await isNamespaceTerminating());
 }
 
 /** A manifest may leave out the namespace `default`, or give one for a kind that has none. */

@@ -1,8 +1,8 @@
 import type { ManifestStatus, Work } from '../api/work/work.ts';
 import { groupOf, keyOf, versionOf, type KubeObject } from '../kube/object.ts';
 import { findCondition, type Condition, type NewCondition } from '../runtime/conditions.ts';
-import type { Events } from '../runtime/events.ts';
 import type { StatusDraft } from '../runtime/status.ts';
+import type { EventSink } from './execution.ts';
 import { healthOf, reflectedStatus } from './health.ts';
 import { memberOf, type ObjectRef } from './names.ts';
 
@@ -37,7 +37,7 @@ export function refOfStatus({
 }
 
 /** Sets `Dispatching`. Suspending and resuming are events; starting out is not. */
-export function reportDispatching(work: Work, status: StatusDraft<Work>, events: Events): void {
+export function reportDispatching(work: Work, status: StatusDraft<Work>, events: EventSink): void {
   const condition: NewCondition = work.spec.suspendDispatching
     ? {
         type: 'Dispatching',
@@ -61,7 +61,7 @@ export function reportDispatching(work: Work, status: StatusDraft<Work>, events:
 export function reportApplied(
   work: Work,
   status: StatusDraft<Work>,
-  events: Events,
+  events: EventSink,
   problems: string[],
 ): void {
   const subject = `work(${keyOf(work.metadata)}) to cluster(${memberOf(work.metadata.namespace)})`;

@@ -1,5 +1,5 @@
 import type { Cluster } from '../api/cluster/cluster.ts';
-import { freeResources, isReady } from '../delivery/member.ts';
+import { freeResources, isPull, isReady } from '../delivery/member.ts';
 import { isBeingDeleted } from '../kube/object.ts';
 import { formatAmounts } from '../kube/resources.ts';
 import { findCondition } from '../runtime/conditions.ts';
@@ -36,5 +36,6 @@ export function summariseMember(cluster: Cluster): MemberSummary {
 
 function whyNotReady(cluster: Cluster): string {
   if (isBeingDeleted(cluster)) return 'It is leaving the fleet';
-  return findCondition(cluster.status, 'Ready')?.message ?? 'The hub has not looked at it yet';
+  const unknown = isPull(cluster) ? 'Its agent has not reported yet' : 'The hub has not looked at it yet';
+  return findCondition(cluster.status, 'Ready')?.message ?? unknown;
 }

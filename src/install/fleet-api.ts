@@ -1,5 +1,7 @@
 import { EXECUTION_NAMESPACE_PREFIX, LABELS } from '../api/keys.ts';
 import type { UntypedObject } from '../kube/object.ts';
+import { refusal } from './refusal.ts';
+import { registrationPolicies } from './registration-policies.ts';
 
 // What makes an ordinary kube-apiserver a fleet API: templates are stored there, and nothing acts on them.
 
@@ -32,6 +34,9 @@ const HOUSEKEEPING_CONTROLLERS = [
 
 export const FLEET_API_SERVER_ARGUMENTS = [
   `--disable-admission-plugins=${PLUGINS_THAT_JUDGE_TEMPLATES.join(',')}`,
+  // A cluster that registers reads the fleet's CA as nobody, and sends its token only once it has checked that.
+  '--anonymous-auth=true',
+  '--enable-bootstrap-token-auth=true',
 ];
 export const FLEET_CONTROLLER_MANAGER_ARGUMENTS = [`--controllers=${HOUSEKEEPING_CONTROLLERS.join(',')}`];
 
@@ -68,29 +73,8 @@ export function fleetAdmissionPolicies(): UntypedObject[] {
         expression: 'false',
         message: `This object is protected; remove its label ${LABELS.deletionProtected} to delete it`,
       },
-      { matchLabels: { [LABELS.deletionProtected]: 'Always' } },
+      { objectSelector: { matchLabels: { [LABELS.deletionProtected]: 'Always' } } },
     ),
-  ];
-}
-
-function refusal(
-  name: string,
-  [group, resources, operations]: [string, string[], string[]],
-  validation: { expression: string; message: string },
-  objectSelector?: { matchLabels: Record<string, string> },
-): UntypedObject[] {
-  const header = { apiVersion: 'admissionregistration.k8s.io/v1', metadata: { name } };
-  const resourceRules = [{ apiGroups: [group], apiVersions: ['*'], resources, operations }];
-  return [
-    {
-      ...header,
-      kind: 'ValidatingAdmissionPolicy',
-      spec: { matchConstraints: { resourceRules, objectSelector }, validations: [validation] },
-    },
-    {
-      ...header,
-      kind: 'ValidatingAdmissionPolicyBinding',
-      spec: { policyName: name, validationActions: ['Deny'] },
-    },
+    ...registrationPolicies(),
   ];
 }

@@ -18,8 +18,15 @@ const schema = z.object({
   etcdVersion: z.string(),
   /** `up` chooses a port for the hub's webhooks if there is none. */
   ports: z.object({ hub: port, webhooks: port.optional(), fleet: port, management: port }),
-  /** `joined` is set once, so that a member that was unjoined stays out. */
-  members: z.array(z.object({ name: z.string().regex(/^member\d+$/), port, joined: z.boolean() })),
+  members: z.array(
+    z.object({
+      name: z.string().regex(/^member\d+$/),
+      port,
+      /** Set once, so that a member that was unjoined stays out. */
+      joined: z.boolean(),
+      pull: z.boolean().optional(),
+    }),
+  ),
   /** Present if its clusters are machines, and absent if their nodes are simulated. */
   machines: z.object({ kubernetesVersion: z.string() }).optional(),
 });
@@ -116,6 +123,25 @@ export async function withMembers(record: SandboxRecord, count: number): Promise
     const taken = [...Object.values(record.ports), ...members.map((member) => member.port)];
     members.push({ name: `member${members.length + 1}`, port: await freePort(taken), joined: false });
   }
+  return { ...record, members };
+}
+
+/** Puts the last `count` members in pull mode. The others keep theirs. */
+export function withPullMembers(record: SandboxRecord, count = 0): SandboxRecord {
+  const first = record.members.length - count;
+  if (first < 0) {
+    throw new Error(`--pull ${count} is more than the sandbox's ${record.members.length} members`);
+  }
+  const chosen = record.members.slice(first);
+  const pushed = chosen.find(({ joined, pull }) => joined && !pull);
+  if (pushed) {
+    throw new Error(
+      `${pushed.name} has joined in push mode, and "up" changes no member's mode; add members with --members, or use "fleetkeel down --delete" to start over`,
+    );
+  }
+  const members = record.members.map((member) =>
+    chosen.includes(member) ? { ...member, pull: true } : member,
+  );
   return { ...record, members };
 }
 

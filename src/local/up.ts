@@ -1,3 +1,5 @@
+import { publishAddress } from '../install/hub/fleet-setup.ts';
+import { Client } from '../kube/client.ts';
 import type { ClusterConfig } from '../kube/config.ts';
 import { findBinaries } from '../testing/binaries.ts';
 import { stopInOrder } from './down.ts';
@@ -15,6 +17,7 @@ import {
   newRecord,
   readRecord,
   withMembers,
+  withPullMembers,
   withWebhookPort,
   writeRecord,
   type SandboxRecord,
@@ -32,7 +35,9 @@ export interface StartOptions {
 const DEFAULT_MEMBERS = 3;
 
 /** Makes a sandbox or resumes one, and returns when all of it is ready. Without `members`, it keeps those it has. */
-export async function up(options: StartOptions & { members: number | undefined }): Promise<string[]> {
+export async function up(
+  options: StartOptions & { members: number | undefined; pull?: number | undefined },
+): Promise<string[]> {
   const { home, progress } = options;
   await claimFolder(home);
   return withLock(home, async () => {
@@ -41,10 +46,11 @@ export async function up(options: StartOptions & { members: number | undefined }
     const found = resumes
       ? await readRecord(home)
       : await newRecord(minorOf(await etcdVersionOf(binaries.etcd)));
-    const record = await withMembers(
+    const sized = await withMembers(
       await withWebhookPort(found),
       options.members ?? (resumes ? found.members.length : DEFAULT_MEMBERS),
     );
+    const record = withPullMembers(sized, options.pull);
     await writeRecord(home, record);
 
     const members = record.members.map(({ name }) => name);
@@ -106,6 +112,9 @@ async function startAll(
 
   async function startHub(): Promise<void> {
     await launch.cluster('fleet');
+    const address = await launch.prepare('fleet');
+    const fleet = new Client(address);
+    await publishAddress(fleet, address).finally(() => fleet.close());
     await launch.hub();
     progress('  the fleet API and the hub are ready');
   }

@@ -10,8 +10,13 @@ export function accountName(member: string, fleetId: string): string {
   return `fleetkeel-${member}-${fleetId.slice(0, 8)}`;
 }
 
-/** Gives the hub an account on a cluster. Templates may be of any kind, so it is an administrator. */
-export async function grantAccess(cluster: Client, name: string): Promise<void> {
+/** The name of all that makes up this fleet's agent on a member. It is never that of an account of the hub's. */
+export function agentName(fleetId: string): string {
+  return `fleetkeel-${fleetId.slice(0, 8)}-agent`;
+}
+
+/** Gives the hub or its agent an account on a cluster. Templates may be of any kind, so it is an administrator. */
+export async function grantAccess(cluster: Client, name: string): Promise<ClusterRoleBinding> {
   const labels = { [LABELS.system]: 'true' };
   await cluster.apply({ ...typeMeta(Namespace), metadata: { name: ACCOUNT_NAMESPACE, labels } });
   const binding = await cluster.apply<ClusterRoleBinding>({
@@ -25,6 +30,7 @@ export async function grantAccess(cluster: Client, name: string): Promise<void> 
     ...typeMeta(ServiceAccount),
     metadata: { namespace: ACCOUNT_NAMESPACE, name, labels, ownerReferences: ownedBy(binding) },
   });
+  return binding;
 }
 
 export async function revokeAccess(cluster: Client, name: string): Promise<void> {

@@ -1,6 +1,7 @@
 import { Cluster } from '../api/cluster/cluster.ts';
 import { ANNOTATIONS, CREDENTIALS_NAMESPACE, FINALIZERS } from '../api/keys.ts';
 import { readFleetId } from '../delivery/fleet-id.ts';
+import { isPull } from '../delivery/member.ts';
 import { Client } from '../kube/client.ts';
 import type { ClusterConfig } from '../kube/config.ts';
 import { isConflict } from '../kube/errors.ts';
@@ -8,7 +9,7 @@ import { Secret } from '../kube/kinds.ts';
 import { isBeingDeleted, typeMeta } from '../kube/object.ts';
 import { toSecretData } from '../kube/secrets.ts';
 import { ownedBy } from '../runtime/owners.ts';
-import { accountName, grantAccess, revokeAccess } from './access.ts';
+import { accountName, agentName, grantAccess, revokeAccess } from './access.ts';
 import { clusterIdOf } from './survey.ts';
 import { requestToken, tokenSecondsOf } from './token.ts';
 import { earlierTwin } from './twins.ts';
@@ -70,6 +71,8 @@ export async function join(
 
     const account = accountName(name, fleetId);
     signal?.throwIfAborted();
+    // The agent of an earlier membership may not have heard that it ended, and would undo what the hub applies.
+    if (!existing) await revokeAccess(cluster, agentName(fleetId));
     await grantAccess(cluster, account);
     const token = await requestToken(cluster, account, tokenSeconds ?? tokenSecondsOf(existing));
     const stored = existing
@@ -96,6 +99,12 @@ function findExisting(
   const existing = members.find((member) => member.metadata.name === name);
   if (existing && isBeingDeleted(existing)) {
     throw new Error(`The member ${name} is still leaving; try again when it has left`);
+  }
+  if (existing && isPull(existing) && existing.spec.id === id) {
+    throw new NameClash(
+      `That cluster is the member ${name} in pull mode`,
+      'to change its mode, unjoin it first, which leaves its workloads running',
+    );
   }
   if (existing && existing.spec.id !== id) {
     throw new NameClash(`The name ${name} belongs to another cluster`, 'choose another, or unjoin that one');

@@ -5,7 +5,7 @@ import type { Connection } from '../runtime/connection.ts';
 import { startLoop } from '../runtime/loop.ts';
 import { StatusWriter } from '../runtime/status.ts';
 import { probe, READY, type Verdict } from './probe.ts';
-import { survey } from './survey.ts';
+import { startSurveys } from './surveyor.ts';
 import { setTaints, taintLimitOf, withOutageTaint } from './taints.ts';
 
 const PROBE_EVERY_MS = 10_000;
@@ -16,9 +16,6 @@ const SHORTEST_PROBE_LIMIT_MS = 2000;
 const WRITE_ALLOWANCE_MS = 1000;
 // One lost probe is not an outage.
 const FAILURES_TO_BE_UNREADY = 2;
-// A survey lists every pod, so the next one waits this many times as long as it took.
-const SURVEY_REST_FACTOR = 10;
-const SHORTEST_SURVEY_REST_MS = 500;
 
 /** Keeps a member's status and outage taint true, writing only changes. Returns a way to ask for an early look. */
 export function monitorMember(member: Member, fleet: Connection, taintAfterSeconds?: number): () => void {
@@ -31,7 +28,6 @@ export function monitorMember(member: Member, fleet: Connection, taintAfterSecon
     surveys.enqueue(name);
   });
   let failures = 0;
-  let nextSurveyAt = 0;
   let lastReadyAt = clock.now();
   let known: Verdict | undefined;
 
@@ -76,23 +72,7 @@ export function monitorMember(member: Member, fleet: Connection, taintAfterSecon
     },
   });
 
-  const surveys = startLoop(scope, {
-    ...loop,
-    name: 'survey',
-    async reconcile(_name, { requeueAfter, signal }) {
-      const startedAt = clock.now();
-      if (startedAt < nextSurveyAt) return requeueAfter(nextSurveyAt - startedAt);
-      if (failures > 0) return;
-      try {
-        const facts = await survey(member.connect().client, { signal });
-        const cluster = clusters.get(name);
-        if (cluster) await statuses.update(cluster, (status) => status.assign(facts));
-      } finally {
-        nextSurveyAt =
-          clock.now() + Math.max(SHORTEST_SURVEY_REST_MS, (clock.now() - startedAt) * SURVEY_REST_FACTOR);
-      }
-    },
-  });
+  const surveys = startSurveys(member, clusters, statuses, () => failures === 0);
 
   function report(cluster: Cluster, verdict: Verdict): Promise<void> {
     return statuses.update(cluster, (status) => {

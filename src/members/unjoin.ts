@@ -2,16 +2,17 @@ import { Cluster } from '../api/cluster/cluster.ts';
 import { ANNOTATIONS } from '../api/keys.ts';
 import { ANNOTATIONS as CLUSTER_ANNOTATIONS } from '../api/lifecycle/keys.ts';
 import { readFleetId } from '../delivery/fleet-id.ts';
-import { memberConfig } from '../delivery/member.ts';
+import { isPull, memberConfig } from '../delivery/member.ts';
 import { Client } from '../kube/client.ts';
 import { poll } from '../kube/clock.ts';
 import { messageOf } from '../kube/errors.ts';
 import { Secret } from '../kube/kinds.ts';
-import { accountName, revokeAccess } from './access.ts';
+import { accountName, agentName, revokeAccess } from './access.ts';
+import { revokeAgent } from './pull/grants.ts';
 
 const LEAVE_LIMIT_MS = 120_000;
 
-/** Takes a member out of the fleet and leaves its workloads running. Returns a warning if its account is left there. */
+/** Takes a member out of the fleet and leaves its workloads running. Returns a warning if an account or an agent is left there. */
 export async function unjoin(fleet: Client, name: string, signal?: AbortSignal): Promise<string | undefined> {
   const cluster = await fleet.find(Cluster, { name });
   if (!cluster) throw new Error(`There is no member ${name}; "fleetkeel status" lists them`);
@@ -32,12 +33,18 @@ export async function unjoin(fleet: Client, name: string, signal?: AbortSignal):
   return warning;
 }
 
-/** Deletes a member's record and the hub's account there. Gives a warning if the account is left. */
+/** Deletes a member's record and the hub's account there. Gives a warning if that, or an agent, is left. */
 export async function leave(fleet: Client, cluster: Cluster): Promise<string | undefined> {
   const { name, uid } = cluster.metadata;
-  const account = accountName(name, await readFleetId(fleet));
+  const fleetId = await readFleetId(fleet);
+  const account = accountName(name, fleetId);
   const secret = cluster.spec.secretRef && (await fleet.find(Secret, cluster.spec.secretRef));
   await fleet.delete(Cluster, { name }, { preconditions: { uid } });
+  if (isPull(cluster)) {
+    // The hub does the same, but it may be down.
+    await revokeAgent(fleet, name);
+    return `The agent is revoked, and still installed on ${name}. To remove it, run there: kubectl delete clusterrolebinding ${agentName(fleetId)}`;
+  }
   const problem = await revoke(memberConfig(cluster, secret), account).catch(messageOf);
   return (
     problem &&

@@ -5,6 +5,7 @@ import { proxyFleetGrants } from '../connect/proxy/fleet-grants.ts';
 import { fleetAdmissionPolicies } from '../install/fleet-api.ts';
 import { Namespace } from '../kube/kinds.ts';
 import { typeMeta, type KubeObject, type UntypedObject } from '../kube/object.ts';
+import { registrationGrants } from '../members/pull/fleet-grants.ts';
 
 const RBAC = 'rbac.authorization.k8s.io';
 
@@ -40,6 +41,7 @@ export function hubManifests(): KubeObject[] {
     ...grant('ClusterRole', undefined, CLUSTER_RULES),
     ...grant('Role', SYSTEM_NAMESPACE, SYSTEM_NAMESPACE_RULES),
     ...grant('Role', CREDENTIALS_NAMESPACE, CREDENTIALS_NAMESPACE_RULES),
+    ...registrationGrants(),
     ...proxyFleetGrants(),
     ...fleetAdmissionPolicies(),
   ];

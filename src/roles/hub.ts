@@ -1,15 +1,18 @@
 import { HUB_LEASE } from '../api/keys.ts';
 import { releaseAbandonedWorks } from '../delivery/abandoned-works.ts';
-import { startExecutor } from '../delivery/executor.ts';
 import { readFleetId } from '../delivery/fleet-id.ts';
 import { FIELD_MANAGER } from '../delivery/identity.ts';
 import { forEachMember } from '../delivery/member.ts';
+import { pushWorks } from '../delivery/push.ts';
 import { startDispatch } from '../dispatch/dispatcher.ts';
 import { Client } from '../kube/client.ts';
 import type { ClusterConfig } from '../kube/config.ts';
 import { startEnrolment } from '../members/enrolment.ts';
 import { startMembership } from '../members/membership.ts';
 import { monitorMember } from '../members/monitor.ts';
+import { keepAgentGrants } from '../members/pull/grants.ts';
+import { startRegistrar } from '../members/pull/registrar.ts';
+import { watchHeartbeats } from '../members/pull/watchdog.ts';
 import { keepTokenFresh } from '../members/renewal.ts';
 import { runControllers, withServices, type ManagerOptions } from '../runtime/manager.ts';
 import type { Services } from '../runtime/scope.ts';
@@ -41,13 +44,16 @@ export async function leadFleet(
 
   await runControllers(services, { config, signal, leaderElection }, (scope, fleet) => {
     startMembership(scope, fleet);
+    startRegistrar(scope, fleet);
+    keepAgentGrants(scope, fleet);
+    watchHeartbeats(scope, fleet, taintAfterSeconds);
     if (management) startEnrolment(scope, fleet, management);
     if (management) startConnect(scope, fleet, { management, fleet: config });
     startDispatch(scope, fleet);
     releaseAbandonedWorks(scope, fleet);
     forEachMember(scope, fleet, (member) => {
       keepTokenFresh(member, fleet);
-      startExecutor(member, fleet, fleetId, monitorMember(member, fleet, taintAfterSeconds));
+      pushWorks(member, fleet, fleetId, monitorMember(member, fleet, taintAfterSeconds));
     });
   });
 }

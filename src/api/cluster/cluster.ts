@@ -6,8 +6,9 @@ import { CREDENTIALS_NAMESPACE } from '../keys.ts';
 import { taint } from './taint.ts';
 
 const quantities = z.record(z.string(), z.string());
+const PUSH_FIELDS = ['apiEndpoint', 'secretRef', 'insecureSkipTLSVerification', 'proxyURL', 'proxyHeader'];
 
-/** One member of the fleet. `fleetkeel join` makes it; its labels are what policies select. */
+/** One member of the fleet. `fleetkeel join` or `register` makes it; its labels are what policies select. */
 export const Cluster = defineKind({
   group: 'cluster.karmada.io',
   version: 'v1alpha1',
@@ -20,6 +21,10 @@ export const Cluster = defineKind({
       rule: "self.metadata.name.matches('^[a-z0-9-]{1,48}$')",
       message: 'the name of a Cluster has at most 48 lower-case letters, digits and hyphens',
     },
+    ...PUSH_FIELDS.map((field) => ({
+      rule: `!has(self.spec) || self.spec.syncMode == 'Push' || !has(self.spec.${field})`,
+      message: `${field} is for syncMode Push; the hub never dials a member in pull mode`,
+    })),
   ],
   spec: z.object({
     id: z
@@ -30,7 +35,10 @@ export const Cluster = defineKind({
       .optional(),
     syncMode: z
       .enum(['Push', 'Pull'])
-      .meta(rule("self == 'Push'", 'syncMode Pull is not supported by Fleetkeel yet')),
+      .meta(
+        rule('self == oldSelf', 'syncMode cannot change; unjoin the member and join it in the other mode'),
+      )
+      .describe('Whether the hub dials the member, or an agent there dials the fleet API.'),
     apiEndpoint: z.string().describe("The URL of the member's API server.").optional(),
     secretRef: z
       .object({

@@ -65,9 +65,10 @@ export function linkFleetApi(scope: Scope, installation: Installation, work: Fle
     const fleet = createClient(scope, await administrator());
     try {
       const { fleetId: remembered, etcdAddresses } = await readState(management.client, namespace);
-      const fleetId = await setUpFleetApi(fleet, { manifests: work.manifests, address, fleetId: remembered });
-      const done = installation.isLatest() && { setUpFor: installation.revision, setUpBy: PACKAGE.version };
       const settings = installation.settings();
+      const setup = { manifests: work.manifests, address, image: settings.image, fleetId: remembered };
+      const fleetId = await setUpFleetApi(fleet, setup);
+      const done = installation.isLatest() && { setUpFor: installation.revision, setUpBy: PACKAGE.version };
       const founded = settings.fleetApi === 'installed' &&
         !etcdAddresses && { etcdAddresses: etcdAddressesOf(settings, installation.services()) };
       await recordState(management.client, namespace, { fleetId, ...founded, ...done });

@@ -1,4 +1,5 @@
 import semver from 'semver';
+import { AGENT_IMAGE_RECORD, CLUSTER_INFO } from '../../api/cluster/registration.ts';
 import { SYSTEM_NAMESPACE } from '../../api/keys.ts';
 import { PACKAGE } from '../../api/package.ts';
 import { createFleetId, readFleetId } from '../../delivery/fleet-id.ts';
@@ -15,6 +16,8 @@ export interface FleetSetup {
   manifests: KubeObject[];
   /** Where others reach the fleet API, if that is known. */
   address: Pick<ClusterConfig, 'server' | 'ca'> | undefined;
+  /** What agents run unless they are given another. */
+  image: string;
   /** The id that this fleet has had. */
   fleetId: string | undefined;
 }
@@ -24,7 +27,7 @@ const RELEASE = { namespace: SYSTEM_NAMESPACE, name: 'fleetkeel-release' };
 /** Makes an API server a fleet API, or brings one up to date. Gives the fleet's id. */
 export async function setUpFleetApi(
   fleet: Client,
-  { manifests, address, fleetId }: FleetSetup,
+  { manifests, address, image, fleetId }: FleetSetup,
 ): Promise<string> {
   const installed = semver.valid((await fleet.find(ConfigMap, RELEASE))?.data?.version);
   // An old replica that restarts during an upgrade must not put old CRDs back, which would drop new fields.
@@ -35,7 +38,8 @@ export async function setUpFleetApi(
       data: { version: PACKAGE.version },
     };
     await installObjects(fleet, [{ ...typeMeta(Namespace), metadata: { name: SYSTEM_NAMESPACE } }, release]);
-    await installObjects(fleet, [...manifests, adminBinding(), ...(address ? [clusterInfo(address)] : [])]);
+    await installObjects(fleet, [...manifests, adminBinding(), agentImage(image)]);
+    if (address) await publishAddress(fleet, address);
   }
   await createFleetId(fleet, fleetId);
   return readFleetId(fleet);
@@ -51,14 +55,22 @@ function adminBinding(): ClusterRoleBinding {
   };
 }
 
-/** The place and the form in which a cluster publishes its address. */
-function clusterInfo({ server, ca }: Pick<ClusterConfig, 'server' | 'ca'>): ConfigMap {
+function agentImage(image: string): ConfigMap {
+  return { ...typeMeta(ConfigMap), metadata: AGENT_IMAGE_RECORD, data: { image } };
+}
+
+/** Says where agents and people reach the fleet API, in the place and the form that any cluster uses. */
+export function publishAddress(
+  fleet: Client,
+  { server, ca }: Pick<ClusterConfig, 'server' | 'ca'>,
+): Promise<void> {
   const cluster = { server, 'certificate-authority-data': ca && Buffer.from(ca).toString('base64') };
-  return {
+  const record: ConfigMap = {
     ...typeMeta(ConfigMap),
-    metadata: { namespace: 'kube-public', name: 'cluster-info' },
+    metadata: CLUSTER_INFO,
     data: {
       kubeconfig: stringifyYaml({ apiVersion: 'v1', kind: 'Config', clusters: [{ name: '', cluster }] }),
     },
   };
+  return installObjects(fleet, [record]);
 }

@@ -22,6 +22,7 @@ import {
   newRecord,
   readRecord,
   withMembers,
+  withPullMembers,
   writeRecord,
   type SandboxRecord,
 } from '../record.ts';
@@ -38,6 +39,8 @@ export interface MachinesOptions {
   home: string;
   /** Without it, as many as it has. */
   members: number | undefined;
+  /** How many of the last members are in pull mode. */
+  pull?: number | undefined;
   egress: boolean;
   /** Without it the clusters stay bare: nothing is installed, and no member joins. */
   install: InstallHub | undefined;
@@ -69,13 +72,14 @@ export async function upMachines(options: MachinesOptions): Promise<RunningMachi
       );
     }
     const system = await systemFor(await checkNeeds(home, options), found, options);
-    const record = await withMembers(
+    const sized = await withMembers(
       found ?? {
         ...(await newRecord(minorOf(system.etcdVersion))),
         machines: { kubernetesVersion: KUBERNETES_VERSION },
       },
       options.members ?? found?.members.length ?? DEFAULT_MEMBERS,
     );
+    const record = withPullMembers(sized, options.pull);
     await writeRecord(home, record);
 
     progress(`${found ? 'Resuming' : 'Creating'} the machines in ${home}`);

@@ -1,0 +1,45 @@
+import { agentUser, REQUEST_PREFIXES } from '../../api/cluster/registration.ts';
+import type { Client } from '../../kube/client.ts';
+import { messageOf } from '../../kube/errors.ts';
+import { renewalTime } from '../../pki/certificates.ts';
+import { startLoop } from '../../runtime/loop.ts';
+import type { Scope } from '../../runtime/scope.ts';
+import type { AgentState } from './agent-state.ts';
+import { obtainCertificate } from './certificate.ts';
+import { readAddress } from './discovery.ts';
+
+/** An agent's state as it now is, and a way to store changes, which fails if the cluster has registered again. */
+export interface StateStore {
+  latest: () => AgentState;
+  save: (change: Partial<AgentState>) => Promise<void>;
+}
+
+// Only a live certificate can ask for the next, so what is left of it is the longest outage that heals by itself.
+const SPENT_BEFORE_RENEWAL = 1 / 3;
+// Timers stand still while a machine sleeps.
+const LONGEST_REST_MS = 60_000;
+// To a member whose clock is ahead, even a new certificate looks due.
+const SHORTEST_USE_MS = 120_000;
+
+/** Trades the agent's certificate for one with a new key, long before it expires. */
+export function keepCertificateFresh(scope: Scope, fleet: Client, { latest, save }: StateStore): void {
+  const { clock } = scope.services;
+  let renewedAt = -Infinity;
+  const loop = startLoop(scope, {
+    name: 'certificate',
+    async reconcile(_key, { requeueAfter, signal, log }) {
+      const { member, registration, certificate } = latest();
+      const dueAt = Math.max(renewalTime(certificate, SPENT_BEFORE_RENEWAL), renewedAt + SHORTEST_USE_MS);
+      if (dueAt > clock.now()) return requeueAfter(Math.min(dueAt - clock.now(), LONGEST_REST_MS));
+      const order = { name: REQUEST_PREFIXES.agent + member, user: agentUser(member, registration) };
+      const pair = await obtainCertificate(fleet, { ...order, clock, signal });
+      // The fleet's CA is renewed too. The connection that brings the new one was verified under the old.
+      const address = await readAddress(fleet).catch((error: unknown) => log.warn(messageOf(error)));
+      await save({ ...pair, ca: address?.ca });
+      renewedAt = clock.now();
+      log.info("Renewed the agent's certificate");
+      requeueAfter(LONGEST_REST_MS);
+    },
+  });
+  loop.enqueue('own', 'backlog');
+}

@@ -1,0 +1,39 @@
+import { Cluster } from '../../api/cluster/cluster.ts';
+import { AGENT_LEASE } from '../../api/cluster/registration.ts';
+import { Work } from '../../api/work/work.ts';
+import { isMeantToRemove } from '../../delivery/retire-work.ts';
+import type { Client } from '../../kube/client.ts';
+import { ApiError, isConflict } from '../../kube/errors.ts';
+import { Lease } from '../../kube/kinds.ts';
+import { isBeingDeleted, typeMeta } from '../../kube/object.ts';
+import type { AgentState } from './agent-state.ts';
+import { registrationOf } from './grants.ts';
+
+/**
+ * Whether a deleted Work takes its copies along, by what the fleet API says now. An agent's cache may be days old,
+ * so while it is cut off this throws, and nothing is deleted.
+ */
+export async function mayAgentRemove(
+  fleet: Client,
+  { member, registration }: Pick<AgentState, 'member' | 'registration'>,
+  cached: Work,
+): Promise<boolean> {
+  const work = await fleet.find(Work, cached.metadata);
+  if (!work || work.metadata.uid !== cached.metadata.uid || !isBeingDeleted(work)) return false;
+  // Read after the Work: a member is marked as leaving before its Works are deleted.
+  if (registrationOf(await fleet.find(Cluster, { name: member })) !== registration) return false;
+  return isMeantToRemove(work, () => isTerminating(fleet, work.metadata.namespace));
+}
+
+/** An agent may not read its namespace, but a terminating one says so when it refuses a new object. */
+async function isTerminating(fleet: Client, namespace: string | undefined): Promise<boolean> {
+  try {
+    await fleet.create({ ...typeMeta(Lease), metadata: { namespace, name: AGENT_LEASE } }, { dryRun: true });
+    return false;
+  } catch (error) {
+    if (isConflict(error)) return false;
+    const causes = error instanceof ApiError ? error.status.details?.causes : undefined;
+    if (causes?.some(({ reason }) => reason === 'NamespaceTerminating')) return true;
+    throw error;
+  }
+}
