@@ -40,6 +40,11 @@ export class Apis {
     return this.#fleet;
   }
 
+  /** The context of `fleet`. */
+  async fleetConfig(): Promise<ClusterConfig> {
+    return this.#kubeconfig.config((await this.fleet()).name);
+  }
+
   /** Undefined if the kubeconfig has none: dispatch alone needs none. */
   management(): Client | undefined {
     const context =

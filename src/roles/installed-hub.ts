@@ -1,10 +1,10 @@
 import { FIELD_MANAGER } from '../delivery/identity.ts';
-import { pairIn } from '../install/hub/certificates.ts';
 import { linkFleetApi } from '../install/hub/fleet-link.ts';
 import { Installation } from '../install/hub/installation.ts';
 import { keepCertificates } from '../install/hub/keeper.ts';
 import { DEFAULT_NAMESPACE, SECRETS } from '../install/hub/names.ts';
 import { hubWebhooks } from '../install/hub/webhooks.ts';
+import { pairIn } from '../kube/secrets.ts';
 import { Connection } from '../runtime/connection.ts';
 import { runReplica } from '../runtime/manager.ts';
 import { serveWebhooks } from '../runtime/webhook-server.ts';
