@@ -55,7 +55,11 @@ const authentication = z.object({
             'the three Secrets need three names',
           ),
         )
-        .prefault({}),
+        .prefault({
+          signingProxyServerSecretName: 'proxy-server',
+          signingProxyClientSecretName: 'proxy-client',
+          signingAgentServerSecretName: 'agent-server',
+        }),
     })
     .prefault({}),
 });
@@ -147,7 +151,9 @@ export const ManagedProxyConfiguration = defineKind({
           additionalServiceProxyArgs: refusedArguments('additionalServiceProxyArgs'),
         })
         .prefault({}),
-      deploy: z.object({ ports: ports.prefault({}) }).prefault({}),
+      deploy: z
+        .object({ ports: ports.prefault({ proxyServer: 8090, agentServer: 8091, healthServer: 8092 }) })
+        .prefault({}),
       userServer: z
         .object({ additionalSANs: otherNames.describe('More names for the HTTPS server.') })
         .optional(),
