@@ -24,6 +24,14 @@ const replicas = z.int().min(0).max(100).default(3);
 const refusedArguments = (name: string): z.ZodOptional<z.ZodArray<z.ZodString>> =>
   refused(name, z.array(z.string()), 'size(self) == 0');
 
+// The API server tries an object's rules on its default before it fills that in, so these are given whole.
+const SECRET_NAMES = {
+  signingProxyServerSecretName: 'proxy-server',
+  signingProxyClientSecretName: 'proxy-client',
+  signingAgentServerSecretName: 'agent-server',
+};
+const PORTS = { proxyServer: 8090, agentServer: 8091, healthServer: 8092 };
+
 const authentication = z.object({
   signer: z
     .object({
@@ -45,9 +53,9 @@ const authentication = z.object({
     .object({
       secrets: z
         .object({
-          signingProxyServerSecretName: objectName.default('proxy-server'),
-          signingProxyClientSecretName: objectName.default('proxy-client'),
-          signingAgentServerSecretName: objectName.default('agent-server'),
+          signingProxyServerSecretName: objectName.default(SECRET_NAMES.signingProxyServerSecretName),
+          signingProxyClientSecretName: objectName.default(SECRET_NAMES.signingProxyClientSecretName),
+          signingAgentServerSecretName: objectName.default(SECRET_NAMES.signingAgentServerSecretName),
         })
         .meta(
           rule(
@@ -55,11 +63,7 @@ const authentication = z.object({
             'the three Secrets need three names',
           ),
         )
-        .prefault({
-          signingProxyServerSecretName: 'proxy-server',
-          signingProxyClientSecretName: 'proxy-client',
-          signingAgentServerSecretName: 'agent-server',
-        }),
+        .prefault(SECRET_NAMES),
     })
     .prefault({}),
 });
@@ -98,9 +102,9 @@ const entrypoint = z
 
 const ports = z
   .object({
-    proxyServer: port.describe('For HTTP CONNECT and gRPC.').default(8090),
-    agentServer: port.default(8091),
-    healthServer: port.describe('For health and metrics.').default(8092),
+    proxyServer: port.describe('For HTTP CONNECT and gRPC.').default(PORTS.proxyServer),
+    agentServer: port.default(PORTS.agentServer),
+    healthServer: port.describe('For health and metrics.').default(PORTS.healthServer),
     adminServer: refused('an adminServer other than 8095', port, 'self == 8095'),
   })
   .meta(
@@ -151,9 +155,7 @@ export const ManagedProxyConfiguration = defineKind({
           additionalServiceProxyArgs: refusedArguments('additionalServiceProxyArgs'),
         })
         .prefault({}),
-      deploy: z
-        .object({ ports: ports.prefault({ proxyServer: 8090, agentServer: 8091, healthServer: 8092 }) })
-        .prefault({}),
+      deploy: z.object({ ports: ports.prefault(PORTS) }).prefault({}),
       userServer: z
         .object({ additionalSANs: otherNames.describe('More names for the HTTPS server.') })
         .optional(),
