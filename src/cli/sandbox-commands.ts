@@ -11,6 +11,7 @@ export function addSandboxCommands(program: Command): void {
       wholeNumber,
     )
     .option('--pull <count>', 'put the last members in pull mode, each with an agent', wholeNumber)
+    .option('--no-tunnel', 'leave cluster-proxy without an entrypoint, so that it runs no pods')
     .option('--machines', 'real nodes in Linux namespaces, on which pods run; needs root')
     .option('--egress', 'give the machines a route out, until an "up" without this flag')
     .option('--no-init', 'leave the machines bare: install nothing and join no member')

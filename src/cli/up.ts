@@ -16,6 +16,7 @@ interface UpOptions extends GlobalOptions {
   machines?: boolean;
   egress?: boolean;
   init: boolean;
+  tunnel: boolean;
 }
 
 export async function upCommand(options: UpOptions): Promise<void> {
@@ -28,7 +29,12 @@ export async function upCommand(options: UpOptions): Promise<void> {
   if (options.egress || !options.init) {
     throw new Error(`${options.egress ? '--egress' : '--no-init'} is for machines only; add --machines`);
   }
-  const members = await up({ ...start, members: options.members, pull: options.pull });
+  const members = await up({
+    ...start,
+    members: options.members,
+    pull: options.pull,
+    tunnel: options.tunnel,
+  });
   const kubeconfig = sandboxKubeconfig(start.home);
   if (format) return printData({ dir: start.home, kubeconfig, members }, format);
   print(
@@ -39,12 +45,22 @@ export async function upCommand(options: UpOptions): Promise<void> {
 }
 
 async function upOnMachines(
-  { members, pull, egress = false, init }: UpOptions,
+  { members, pull, egress = false, init, tunnel }: UpOptions,
   { home, provider, progress, signal }: StartOptions,
   format: 'json' | 'yaml' | undefined,
 ): Promise<void> {
   const install = init ? (await import('../local/machines/install.ts')).installHub : undefined;
-  const running = await upMachines({ home, members, pull, egress, install, provider, progress, signal });
+  const running = await upMachines({
+    home,
+    members,
+    pull,
+    egress,
+    tunnel,
+    install,
+    provider,
+    progress,
+    signal,
+  });
   const kubeconfig = sandboxKubeconfig(home);
   if (format) return printData({ dir: home, kubeconfig, ...running }, format);
   print(

@@ -13,6 +13,7 @@ import { joinInPullMode } from '../members/pull/register.ts';
 import { clusterIdOf } from '../members/survey.ts';
 import { ACCOUNT_NAMESPACE, renewalOf, tokenSecondsOf } from '../members/token.ts';
 import { renewalTime } from '../pki/certificates.ts';
+import { bindAdministrator } from './tunnel.ts';
 
 export interface Enrolment {
   fleet: ClusterConfig;
@@ -52,6 +53,7 @@ export async function enrol(
         tokenSeconds: existing ? undefined : TOKEN_SECONDS,
       });
     }
+    await bindAdministrator(fleet, member);
     await until(`The member ${name}`, async () => {
       const cluster = await fleet.get(Cluster, { name });
       return isReady(cluster) === true && cluster.status?.nodeSummary !== undefined;

@@ -16,8 +16,14 @@ const schema = z.object({
   format: z.literal(FORMAT),
   /** The minor version, such as 3.4, that wrote etcd's data. No other can be trusted to read it. */
   etcdVersion: z.string(),
-  /** `up` chooses a port for the hub's webhooks if there is none. */
-  ports: z.object({ hub: port, webhooks: port.optional(), fleet: port, management: port }),
+  /** `up` chooses the optional ones when it needs them: for the hub's webhooks, and on machines for the tunnel's users. */
+  ports: z.object({
+    hub: port,
+    webhooks: port.optional(),
+    tunnel: port.optional(),
+    fleet: port,
+    management: port,
+  }),
   members: z.array(
     z.object({
       name: z.string().regex(/^member\d+$/),
@@ -105,11 +111,11 @@ export async function newRecord(etcdVersion: string): Promise<SandboxRecord> {
   return { format: FORMAT, etcdVersion, ports, members: [] };
 }
 
-export async function withWebhookPort(record: SandboxRecord): Promise<SandboxRecord> {
+export async function withPort(record: SandboxRecord, name: 'webhooks' | 'tunnel'): Promise<SandboxRecord> {
   const { ports, members } = record;
-  const webhooks =
-    ports.webhooks ?? (await freePort([...Object.values(ports), ...members.map((member) => member.port)]));
-  return { ...record, ports: { ...ports, webhooks } };
+  const chosen =
+    ports[name] ?? (await freePort([...Object.values(ports), ...members.map((member) => member.port)]));
+  return { ...record, ports: { ...ports, [name]: chosen } };
 }
 
 export async function withMembers(record: SandboxRecord, count: number): Promise<SandboxRecord> {

@@ -17,11 +17,12 @@ import {
   newRecord,
   readRecord,
   withMembers,
+  withPort,
   withPullMembers,
-  withWebhookPort,
   writeRecord,
   type SandboxRecord,
 } from './record.ts';
+import { awaitTunnel, openTunnel } from './tunnel.ts';
 
 export interface StartOptions {
   home: string;
@@ -32,12 +33,19 @@ export interface StartOptions {
   signal: AbortSignal;
 }
 
+interface UpOptions extends StartOptions {
+  /** Without it, as many as it has. */
+  members: number | undefined;
+  /** How many of the last members are in pull mode. */
+  pull?: number | undefined;
+  /** Whether to give cluster-proxy an entrypoint. */
+  tunnel: boolean;
+}
+
 const DEFAULT_MEMBERS = 3;
 
-/** Makes a sandbox or resumes one, and returns when all of it is ready. Without `members`, it keeps those it has. */
-export async function up(
-  options: StartOptions & { members: number | undefined; pull?: number | undefined },
-): Promise<string[]> {
+/** Makes a sandbox or resumes one, and returns when all of it is ready. */
+export async function up(options: UpOptions): Promise<string[]> {
   const { home, progress } = options;
   await claimFolder(home);
   return withLock(home, async () => {
@@ -47,7 +55,7 @@ export async function up(
       ? await readRecord(home)
       : await newRecord(minorOf(await etcdVersionOf(binaries.etcd)));
     const sized = await withMembers(
-      await withWebhookPort(found),
+      await withPort(found, 'webhooks'),
       options.members ?? (resumes ? found.members.length : DEFAULT_MEMBERS),
     );
     const record = withPullMembers(sized, options.pull);
@@ -57,6 +65,7 @@ export async function up(
     progress(`${resumes ? 'Resuming' : 'Creating'} the sandbox in ${home}`);
     await launching(options, record, binaries, (launch) => startAll(launch, record, options));
     await startProvider(home, options.provider);
+    await awaitTunnel(home, members, options);
     return members;
   });
 }
@@ -101,7 +110,7 @@ async function launching(
 async function startAll(
   launch: Launch,
   record: SandboxRecord,
-  { home, progress }: StartOptions,
+  { home, progress, tunnel }: UpOptions,
 ): Promise<void> {
   await launch.etcd();
   const configs: Record<string, ClusterConfig> = {};
@@ -119,7 +128,12 @@ async function startAll(
     progress('  the fleet API and the hub are ready');
   }
   const hub = startHub();
-  const management = launch.cluster('management').then(() => progress('  the management API is ready'));
+  async function startManagement(): Promise<void> {
+    await launch.cluster('management');
+    if (tunnel) await openTunnel(await launch.prepare('management'));
+    progress('  the management API is ready');
+  }
+  const management = startManagement();
   const members = record.members.map(async (member) => {
     await Promise.all([launch.cluster(member.name), hub]);
     await enrol(

@@ -1,9 +1,10 @@
 import { z } from 'zod';
+import type { KubeObject } from '../../kube/object.ts';
 import { conditionsSchema } from '../../runtime/conditions-schema.ts';
 import { defineKind, type ObjectOf } from '../../runtime/crd.ts';
 import { conditionColumn, refused, refusedList, rule } from '../fields.ts';
 import { namespaceName } from './fields.ts';
-import { ADD_ON_GROUP } from './keys.ts';
+import { ADD_ON_GROUP, LABELS } from './keys.ts';
 
 const MOST_CONFIGS = 32;
 
@@ -104,3 +105,8 @@ export const ManagedClusterAddOn = defineKind({
   columns: [conditionColumn('Available'), conditionColumn('Configured'), conditionColumn('Progressing')],
 });
 export type ManagedClusterAddOn = ObjectOf<typeof ManagedClusterAddOn>;
+
+/** Whether a member's Cluster asks not to be given this add-on automatically. */
+export function optsOut({ metadata }: KubeObject, addOn: string): boolean {
+  return metadata.labels?.[LABELS.optOutPrefix + addOn]?.toLowerCase() === 'false';
+}

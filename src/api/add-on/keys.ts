@@ -10,6 +10,8 @@ export const PROXY_NAMESPACE = 'open-cluster-management-cluster-proxy';
 /** The ClusterRole that the hub needs in the server's namespace. */
 export const PROXY_MANAGER = 'fleetkeel-proxy-manager';
 export const USER_PORT = 9092;
+/** What a member sees before the name and the groups of a user who comes through the HTTPS server. */
+export const USER_PREFIX = 'fleet:';
 
 export const LABELS = {
   /** Followed by an add-on's name. `false` on a Cluster keeps that add-on off the member. */

@@ -1,4 +1,4 @@
-import { ManagedClusterAddOn } from '../../api/add-on/add-on.ts';
+import { ManagedClusterAddOn, optsOut } from '../../api/add-on/add-on.ts';
 import { LABELS } from '../../api/add-on/keys.ts';
 import type { Cluster } from '../../api/cluster/cluster.ts';
 import { readLive } from '../../delivery/live.ts';
@@ -74,8 +74,4 @@ export function startInstaller(scope: Scope, context: AddOnContext): void {
 function isUnwanted(addOn: ManagedClusterAddOn, member: Cluster | undefined): boolean {
   if (addOn.metadata.labels?.[LABELS.automatic] !== 'true' || isBeingDeleted(addOn)) return false;
   return member ? optsOut(member, addOn.metadata.name) : Object.keys(addOn.spec).length === 0;
-}
-
-function optsOut({ metadata }: Cluster, addOn: string): boolean {
-  return metadata.labels?.[LABELS.optOutPrefix + addOn]?.toLowerCase() === 'false';
 }

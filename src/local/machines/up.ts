@@ -22,10 +22,12 @@ import {
   newRecord,
   readRecord,
   withMembers,
+  withPort,
   withPullMembers,
   writeRecord,
   type SandboxRecord,
 } from '../record.ts';
+import { awaitTunnel, NODE_PORTS, openTunnel } from '../tunnel.ts';
 import { Archives } from './archives.ts';
 import { clustersOf, configOf, startCluster, type LocalCluster } from './clusters.ts';
 import { stopEverything, stopProcesses } from './down.ts';
@@ -42,6 +44,8 @@ export interface MachinesOptions {
   /** How many of the last members are in pull mode. */
   pull?: number | undefined;
   egress: boolean;
+  /** Whether to give cluster-proxy an entrypoint. */
+  tunnel: boolean;
   /** Without it the clusters stay bare: nothing is installed, and no member joins. */
   install: InstallHub | undefined;
   /** The command that runs the local provider. */
@@ -79,7 +83,7 @@ export async function upMachines(options: MachinesOptions): Promise<RunningMachi
       },
       options.members ?? found?.members.length ?? DEFAULT_MEMBERS,
     );
-    const record = withPullMembers(sized, options.pull);
+    const record = withPullMembers(await withPort(sized, 'tunnel'), options.pull);
     await writeRecord(home, record);
 
     progress(`${found ? 'Resuming' : 'Creating'} the machines in ${home}`);
@@ -144,7 +148,7 @@ async function startFleet(
   install: InstallHub,
   settings: InstallSettings,
   record: SandboxRecord,
-  { home, progress, signal }: MachinesOptions,
+  { home, tunnel, progress, signal }: MachinesOptions,
 ): Promise<void> {
   const clusters = clustersOf(home, record);
   const [management] = clusters;
@@ -160,6 +164,11 @@ async function startFleet(
   const client = new Client(fleet);
   await until('The fleet API', () => isServing(client)).finally(() => client.close());
   progress('  the fleet API and the hub are ready');
+  const [{ ip }, userPort] = [management.addresses, record.ports.tunnel];
+  if (tunnel && userPort) {
+    await new Network(home).forward('tunnel', userPort, { ip, port: NODE_PORTS.users });
+    await openTunnel(configOf(management), { ip, userPort });
+  }
 
   const joins = record.members.map(async (member) => {
     for (const cluster of clusters.filter(({ name }) => name === member.name)) {
@@ -170,6 +179,11 @@ async function startFleet(
   });
   await Promise.all(joins);
   await writeRecord(home, record);
+  await awaitTunnel(
+    home,
+    record.members.map(({ name }) => name),
+    { progress, signal },
+  );
 }
 
 /** The first time, it becomes the current context. After that, the user's choice stays. */
