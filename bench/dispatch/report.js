@@ -1,4 +1,5 @@
 import { availableParallelism, cpus } from 'node:os';
+import { printTable } from '../table.js';
 import { sum } from '../usage.js';
 import { TARGETS } from './targets.js';
 
@@ -71,11 +72,4 @@ function targetRows(direct, hubs) {
       of(hubs.Fleetkeel, direct) <= most ? 'met' : 'MISSED',
     ]),
   ];
-}
-
-function printTable(rows) {
-  const lines = rows.map(
-    ([name, ...cells]) => name.padEnd(46) + cells.map((cell) => cell.padStart(18)).join(''),
-  );
-  console.log(`\n${lines.map((line) => line.trimEnd()).join('\n')}`);
 }
