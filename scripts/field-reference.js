@@ -1,6 +1,7 @@
 // Writes the pages of fields from the CRDs. With --check, it fails instead if one is out of date.
 import { readFileSync, writeFileSync } from 'node:fs';
 import * as api from 'fleetkeel/api';
+import { ADD_ON_KINDS } from '../dist/api/add-on/kinds.js';
 import { BUILT_INS } from '../dist/install/providers/built-ins.js';
 
 const REFUSAL = 'is not supported by Fleetkeel yet';
@@ -75,6 +76,12 @@ const PAGES = [
     title: 'Cluster fields',
     subject: 'the built-in providers, at its stored version',
     kinds: BUILT_INS.flatMap(({ kinds }) => kinds),
+  },
+  {
+    name: 'add-on-fields.md',
+    title: 'Add-on fields',
+    subject: 'add-ons and cluster-proxy',
+    kinds: ADD_ON_KINDS,
   },
 ];
 for (const { name, title, subject, kinds } of PAGES) {

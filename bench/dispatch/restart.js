@@ -43,12 +43,12 @@ async function countCopyWrites(members) {
   return async () => (await count()) - before;
 }
 
-function untilIdle(sandbox) {
+export function untilIdle(sandbox, share = IDLE_CPU_SHARE) {
   let last = -Infinity;
   const isIdle = ({ cpuSeconds }) => {
     const used = cpuSeconds - last;
     last = cpuSeconds;
-    return used < 2 * IDLE_CPU_SHARE;
+    return used < 2 * share;
   };
   return eventually(() => sandbox.usageOf('hub'), isIdle, { intervalMs: 2000, timeoutMs: LIMIT_MS });
 }

@@ -29,7 +29,7 @@ export async function watch(client, kind, options) {
         resolve();
       });
     });
-  return { until, stop: () => stopped.abort() };
+  return { until, each: (look) => void events.on('object', look), stop: () => stopped.abort() };
 }
 
 /** The same watch on several clusters. Its `until` waits for all of them. */

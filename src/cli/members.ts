@@ -88,7 +88,6 @@ async function joinPushCommand(name: string, options: JoinOptions): Promise<void
 
 export async function unjoinCommand(name: string, options: GlobalOptions): Promise<void> {
   outputFormat(options.output, []);
-  const warning = await unjoin(await new Apis(options).fleet(), name);
-  if (warning) say(`warning: ${warning}`);
+  for (const warning of await unjoin(await new Apis(options).fleet(), name)) say(`warning: ${warning}`);
   print(`${name} left the fleet; its workloads keep running`);
 }

@@ -21,6 +21,7 @@ export interface Removal {
     | 'NoLongerRequired'
     | 'AddOnDeleted'
     | 'AddOnMoved'
+    | 'OptedOut'
     | 'Orphaned';
   /** Releases the copy even if the Work was not told so in time. */
   preserve?: boolean;

@@ -1,12 +1,13 @@
+import { ManagedClusterAddOn } from '../api/add-on/add-on.ts';
 import type { Binding } from '../api/work/binding.ts';
 import type { Work } from '../api/work/work.ts';
 import { conditionIn, holds } from '../delivery/health.ts';
 import { isManifest } from '../delivery/manifest.ts';
-import { identityOf, memberOf, refOf, templateOf, type ObjectRef } from '../delivery/names.ts';
+import { addOnOf, identityOf, memberOf, refOf, templateOf, type ObjectRef } from '../delivery/names.ts';
 import { appliedCondition } from '../delivery/work-status.ts';
 import { claimOf } from '../dispatch/claims.ts';
 import { compareText, valueAt } from '../kube/json.ts';
-import { groupKind, isBeingDeleted, keyOf } from '../kube/object.ts';
+import { groupKind, isBeingDeleted, keyOf, typeMeta } from '../kube/object.ts';
 import { findCondition } from '../runtime/conditions.ts';
 
 export type CopyState =
@@ -35,7 +36,7 @@ export interface WorkloadSummary extends ObjectRef {
   copies: CopySummary[];
 }
 
-/** Each template that has a binding or a Work, and each hand-written Work. A Namespace shows only if it needs a look. */
+/** Each template that has a binding or a Work, and each hand-written Work. A Namespace or an add-on shows only if it needs a look. */
 export function summariseWorkloads(
   bindings: Binding[],
   works: Work[],
@@ -48,24 +49,30 @@ export function summariseWorkloads(
     ]),
   );
   for (const work of works) {
-    const ref = templateOf(work) ?? refOf(work);
+    const ref = templateOf(work) ?? addOnRefOf(work) ?? refOf(work);
     const group = groups.get(identityOf(ref)) ?? { ref, works: [] };
     group.works.push(work);
     groups.set(identityOf(ref), group);
   }
   return [...groups.values()]
     .map((group) => summarise(group.ref, group.binding, group.works, readyMembers))
-    .filter(
-      (workload) =>
-        groupKind(workload) !== 'Namespace' ||
-        workload.policy ||
-        workload.copies.some(({ state }) => state === 'Failed'),
-    )
+    .filter(isWorthShowing)
     .toSorted(
       (left, right) =>
         compareText(left.namespace ?? '', right.namespace ?? '') ||
         compareText(identityOf(left), identityOf(right)),
     );
+}
+
+function addOnRefOf(work: Work): ObjectRef | undefined {
+  const name = addOnOf(work);
+  return name === undefined ? undefined : { ...typeMeta(ManagedClusterAddOn), name };
+}
+
+function isWorthShowing(workload: WorkloadSummary): boolean {
+  const states = workload.copies.map(({ state }) => state);
+  if (groupKind(workload) === 'Namespace') return workload.policy !== undefined || states.includes('Failed');
+  return groupKind(workload) !== groupKind(ManagedClusterAddOn) || states.includes('Failed');
 }
 
 function summarise(

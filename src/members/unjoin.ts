@@ -9,11 +9,12 @@ import { messageOf } from '../kube/errors.ts';
 import { Secret } from '../kube/kinds.ts';
 import { accountName, agentName, revokeAccess } from './access.ts';
 import { revokeAgent } from './pull/grants.ts';
+import { shedAddOns } from './shed-add-ons.ts';
 
 const LEAVE_LIMIT_MS = 120_000;
 
-/** Takes a member out of the fleet and leaves its workloads running. Returns a warning if an account or an agent is left there. */
-export async function unjoin(fleet: Client, name: string, signal?: AbortSignal): Promise<string | undefined> {
+/** Takes a member out of the fleet and leaves its workloads running. Warns of what else of the hub's is left there. */
+export async function unjoin(fleet: Client, name: string, signal?: AbortSignal): Promise<string[]> {
   const cluster = await fleet.find(Cluster, { name });
   if (!cluster) throw new Error(`There is no member ${name}; "fleetkeel status" lists them`);
   const origin = cluster.metadata.annotations?.[ANNOTATIONS.enrolledFrom];
@@ -22,7 +23,7 @@ export async function unjoin(fleet: Client, name: string, signal?: AbortSignal):
       `${name} would join again by itself; annotate the Cluster ${origin} on the management API with ${CLUSTER_ANNOTATIONS.enrol}=false`,
     );
   }
-  const warning = await leave(fleet, cluster);
+  const warnings = [await shedAddOns(fleet, cluster, signal), await leave(fleet, cluster)];
   const hasLeft = async (): Promise<boolean> =>
     (await fleet.find(Cluster, { name }))?.metadata.uid !== cluster.metadata.uid;
   if (!(await poll(hasLeft, { timeoutMs: LEAVE_LIMIT_MS, signal }))) {
@@ -30,7 +31,7 @@ export async function unjoin(fleet: Client, name: string, signal?: AbortSignal):
       `${name} has not left after ${LEAVE_LIMIT_MS / 1000} s. The hub will finish that; check that it runs`,
     );
   }
-  return warning;
+  return warnings.filter((warning) => warning !== undefined);
 }
 
 /** Deletes a member's record and the hub's account there. Gives a warning if that, or an agent, is left. */

@@ -1,11 +1,12 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { ADD_ON_KINDS } from '../../src/api/add-on/kinds.ts';
 import * as api from '../../src/api/index.ts';
 import { Namespace, parseManifests, typeMeta } from '../../src/kube/index.ts';
 import { eventually } from '../../src/testing/index.ts';
 import { succeeds } from '../support/cli.ts';
-import { fleet, fleetkeel, member1, member2, statusJson } from '../support/fleet.ts';
+import { fleet, fleetkeel, kubectl, management, member1, member2, statusJson } from '../support/fleet.ts';
 
 // Upstream's field lists and sample manifests are not ours to commit; CONTRIBUTING.md says what this folder holds.
 const data = process.env.FLEETKEEL_COMPAT_DATA;
@@ -31,7 +32,7 @@ function lookUp(schema, path) {
   return { schema, exact: true };
 }
 
-describe.each(Object.values(api))('$kind', (kind) => {
+describe.each([...Object.values(api), ...ADD_ON_KINDS])('$kind', (kind) => {
   const { metadata, spec } = kind.crd();
   const [version] = spec.versions;
   const [header, ...lines] = readFileSync(
@@ -117,4 +118,18 @@ describe("upstream's sample manifests", () => {
       'env-stat': 'skoala-stage',
     });
   });
+});
+
+test("upstream's sample add-on configs apply unchanged, and lose no field", async () => {
+  const folder = join(data, 'manifests', 'connect');
+  const samples = readdirSync(folder).flatMap((name) =>
+    parseManifests(readFileSync(join(folder, name)), name).map(({ object }) => object),
+  );
+  for (const { metadata } of samples) {
+    await management.apply({ ...typeMeta(Namespace), metadata: { name: metadata.namespace } });
+  }
+  await kubectl(['--context=management', 'apply', '-f', folder]);
+  expect(samples.length).toBeGreaterThan(0);
+  for (const sample of samples)
+    expect((await management.get(sample, sample.metadata)).spec).toEqual(sample.spec);
 });

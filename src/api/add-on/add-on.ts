@@ -106,7 +106,7 @@ export const ManagedClusterAddOn = defineKind({
 });
 export type ManagedClusterAddOn = ObjectOf<typeof ManagedClusterAddOn>;
 
-/** Whether a member's Cluster asks not to be given this add-on automatically. */
+/** Whether a member's Cluster asks not to have this add-on. */
 export function optsOut({ metadata }: KubeObject, addOn: string): boolean {
   return metadata.labels?.[LABELS.optOutPrefix + addOn]?.toLowerCase() === 'false';
 }

@@ -1,5 +1,6 @@
-import type { ConfigReference, ManagedClusterAddOn } from '../../api/add-on/add-on.ts';
+import { optsOut, type ConfigReference, type ManagedClusterAddOn } from '../../api/add-on/add-on.ts';
 import { AddOnDeploymentConfig } from '../../api/add-on/deployment-config.ts';
+import { LABELS } from '../../api/add-on/keys.ts';
 import type { Work } from '../../api/work/work.ts';
 import { executionNamespace } from '../../delivery/names.ts';
 import { isUpToDate, writeWork } from '../../delivery/writer.ts';
@@ -84,7 +85,11 @@ async function deploy(
   const member = context.member(memberName);
   if (!member) {
     const message = `The fleet has no member ${memberName}; an add-on's namespace must be named after one`;
-    return void status.set({ type: 'Available', status: 'Unknown', reason: 'NoSuchMember', message });
+    return reportAbsent({ status: 'Unknown', reason: 'NoSuchMember', message }, status);
+  }
+  if (optsOut(member, name)) {
+    const message = `The member has the label ${LABELS.optOutPrefix}${name}=false; remove that to install the add-on`;
+    return reportAbsent({ status: 'False', reason: 'OptedOut', message }, status);
   }
   const availability = addOn.availability(memberName);
   if (availability) status.set({ type: 'Available', ...availability });
@@ -112,6 +117,12 @@ async function deploy(
     if (work.metadata.name !== desired.metadata.name)
       await context.gate.remove({ work, cause: 'AddOnMoved' });
   }
+}
+
+function reportAbsent(why: Omit<NewCondition, 'type'>, status: Status): void {
+  status.set({ type: 'Available', ...why });
+  for (const type of ['Configured', 'ManifestApplied', 'Progressing']) status.remove(type);
+  status.assign({ namespace: undefined });
 }
 
 /** Reports which configs apply. Gives those for its deployment, or undefined unless every one resolves. */

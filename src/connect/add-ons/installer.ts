@@ -1,6 +1,6 @@
 import { ManagedClusterAddOn, optsOut } from '../../api/add-on/add-on.ts';
 import { LABELS } from '../../api/add-on/keys.ts';
-import type { Cluster } from '../../api/cluster/cluster.ts';
+import type { Work } from '../../api/work/work.ts';
 import { readLive } from '../../delivery/live.ts';
 import { Namespace } from '../../kube/kinds.ts';
 import { isBeingDeleted, keyOf, typeMeta } from '../../kube/object.ts';
@@ -9,10 +9,11 @@ import type { Scope } from '../../runtime/scope.ts';
 import { onMemberChange, type AddOnContext } from './context.ts';
 import { byAddOn } from './works.ts';
 
-/** Gives members the add-ons that all are to have, and takes one off a member when its ManagedClusterAddOn is gone. */
+/** Gives members the add-ons that all are to have, and takes one off a member that opts out or has no ManagedClusterAddOn. */
 export function startInstaller(scope: Scope, context: AddOnContext): void {
   const { management, installed, clusters, works, addOns } = context;
   const { client } = management;
+  const worksLeft = (key: string): Work[] => context.worksOf(key).filter((work) => !isBeingDeleted(work));
 
   const loop = startLoop(scope, {
     name: 'add-on-installer',
@@ -31,9 +32,12 @@ export function startInstaller(scope: Scope, context: AddOnContext): void {
       ];
       // A later release's add-on is not this one's to judge.
       if (!addOn) return;
-      if (found) return isUnwanted(found, member) ? remove(found) : undefined;
-      if (member && addOn.isAutomatic() && !optsOut(member, name)) return install(namespace, name);
-      return removeWorks(namespace, name);
+      const isOptedOut = member !== undefined && optsOut(member, name);
+      if (isOptedOut)
+        for (const work of worksLeft(key)) await context.gate.remove({ work, cause: 'OptedOut' });
+      if (found) return isTheHubsAlone(found) && (!member || isOptedOut) ? remove(found) : undefined;
+      if (isOptedOut) return;
+      return member && addOn.isAutomatic() ? install(namespace, name) : removeWorks(namespace, name);
     },
   });
 
@@ -51,7 +55,7 @@ export function startInstaller(scope: Scope, context: AddOnContext): void {
   }
 
   async function removeWorks(namespace: string, name: string): Promise<void> {
-    const left = context.worksOf(keyOf({ namespace, name })).filter((work) => !isBeingDeleted(work));
+    const left = worksLeft(keyOf({ namespace, name }));
     if (left.length === 0) return;
     if ((await readLive(client, { ...typeMeta(ManagedClusterAddOn), namespace, name })) !== 'absent') return;
     for (const work of left) await context.gate.remove({ work, cause: 'AddOnDeleted' });
@@ -71,7 +75,7 @@ export function startInstaller(scope: Scope, context: AddOnContext): void {
 }
 
 /** The hub takes back only what it made. One that someone has configured waits for its member to return. */
-function isUnwanted(addOn: ManagedClusterAddOn, member: Cluster | undefined): boolean {
-  if (addOn.metadata.labels?.[LABELS.automatic] !== 'true' || isBeingDeleted(addOn)) return false;
-  return member ? optsOut(member, addOn.metadata.name) : Object.keys(addOn.spec).length === 0;
+function isTheHubsAlone(addOn: ManagedClusterAddOn): boolean {
+  const isMade = addOn.metadata.labels?.[LABELS.automatic] === 'true';
+  return isMade && !isBeingDeleted(addOn) && Object.keys(addOn.spec).length === 0;
 }

@@ -37,7 +37,7 @@ export class ApiRoute {
       const identity = await this.#credentials.identity();
       const answer = await this.#send(exchange, identity, asUser);
       if (answer.message.statusCode !== 401 || PROXIED.test(exchange.request.url ?? '')) {
-        return relay(exchange, answer, '');
+        return relay(exchange, answer, { prefix: '' });
       }
       // Passed on, it would tell the caller to renew credentials that are good.
       answer.message.resume();

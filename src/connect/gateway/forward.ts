@@ -7,6 +7,7 @@ import { DialError } from '../tunnel/dialling.ts';
 import { hasBody, type Exchange } from './exchange.ts';
 import { answerHeaders, type Headers } from './headers.ts';
 import type { Pool } from './pool.ts';
+import { relocate, type Mount } from './redirects.ts';
 import { Refusal } from './refusal.ts';
 
 /** Where a request goes next, and as what. */
@@ -22,6 +23,7 @@ export interface Hop {
 }
 
 export interface Answer {
+  hop: Hop;
   message: IncomingMessage;
   /** The connection, after a 101. */
   upgraded?: Duplex;
@@ -41,14 +43,14 @@ export async function send(exchange: Exchange, pool: Pool, hop: Hop): Promise<An
     if (!upgrade) {
       outgoing = start(exchange, hop, { agent: pool, host: hop.key, connect: () => hop.connect(signal) });
       try {
-        return await answerTo(outgoing, exchange);
+        return { hop, ...(await answerTo(outgoing, exchange)) };
       } catch (error) {
         if (!isSafe || !outgoing.reusedSocket || signal.aborted) throw error;
       }
     }
     const stream = await hop.connect(signal);
     outgoing = start(exchange, hop, { createConnection: () => stream as Socket });
-    return await answerTo(outgoing, exchange);
+    return { hop, ...(await answerTo(outgoing, exchange)) };
   } catch (cause) {
     if (cause instanceof DialError) throw cause;
     const doubt = outgoing?.socket && !isSafe ? '; the request may or may not have been carried out' : '';
@@ -56,9 +58,11 @@ export async function send(exchange: Exchange, pool: Pool, hop: Hop): Promise<An
   }
 }
 
-/** Passes an answer back as it arrives. `prefix` is what the hop's path had in front of it for the caller. */
-export function relay({ response, upgrade }: Exchange, { message, upgraded }: Answer, prefix: string): void {
-  const headers = answerHeaders(message, prefix);
+/** Passes an answer back as it arrives. Throws `Refusal`. */
+export function relay({ response, upgrade }: Exchange, answer: Answer, mount: Mount): void {
+  const { message, upgraded } = answer;
+  const headers = answerHeaders(message);
+  if (headers.location) headers.location = headers.location.map((url) => locationFor(answer, url, mount));
   if (upgraded && upgrade) {
     const lines = Object.entries({
       ...headers,
@@ -78,6 +82,15 @@ export function relay({ response, upgrade }: Exchange, { message, upgraded }: An
   pipeline(message, response, () => {});
 }
 
+/** kubectl would follow a redirect to any place, and present the caller's token there. */
+function locationFor({ hop, message }: Answer, location: string, mount: Mount): string {
+  const own = relocate(location, hop.path, mount);
+  if (own !== undefined || !String(message.statusCode).startsWith('3')) return own ?? location;
+  message.destroy();
+  const place = JSON.stringify(location.split('?', 1)[0]?.slice(0, 200));
+  throw new Refusal(502, `The proxy does not pass on a redirect that leaves ${hop.name}, as to ${place}`);
+}
+
 function start({ request, upgrade }: Exchange, hop: Hop, connection: object): ClientRequest {
   const { 'content-length': length, 'transfer-encoding': encoding } = request.headers;
   const headers = {
@@ -92,7 +105,10 @@ function start({ request, upgrade }: Exchange, hop: Hop, connection: object): Cl
   return httpRequest({ ...connection, method, path: hop.path, headers, maxHeaderSize: HEADER_LIMIT_BYTES });
 }
 
-function answerTo(outgoing: ClientRequest, { request, signal, upgrade }: Exchange): Promise<Answer> {
+function answerTo(
+  outgoing: ClientRequest,
+  { request, signal, upgrade }: Exchange,
+): Promise<Omit<Answer, 'hop'>> {
   return new Promise((resolve, reject) => {
     const unlink = onAbort(signal, () => outgoing.destroy());
     outgoing.on('error', reject).on('close', () => {

@@ -10,6 +10,8 @@ const HOP_BY_HOP = /^(connection|keep-alive|proxy-.*|te|trailer|transfer-encodin
 // Credentials, and whatever a server might believe about a caller because a proxy said it.
 const IDENTIFYING =
   /^(authorization|cookie|x-remote-.*|x-forwarded-.*|forwarded|x-real-ip|fleetkeel-.*|cluster-proxy-.*)$/;
+// All members share one origin, so none may speak for it.
+const ORIGIN_WIDE = /^(set-cookie|alt-svc|strict-transport-security|clear-site-data|service-worker-allowed)$/;
 const SUBPROTOCOLS = 'sec-websocket-protocol';
 const BEARER_SUBPROTOCOL = 'base64url.bearer.authorization.k8s.io.';
 
@@ -24,12 +26,9 @@ export function requestHeaders(request: IncomingMessage): Headers {
   return offered.length > 0 ? { ...headers, [SUBPROTOCOLS]: [offered.join(', ')] } : headers;
 }
 
-/** The headers of an answer that may travel back. A path in `Location` is put under the prefix. */
-export function answerHeaders(answer: IncomingMessage, prefix: string): Headers {
-  // All members share one origin, and no cookie is ever sent on.
-  const headers = select(endToEnd(answer), (name) => name !== 'set-cookie');
-  headers.location &&= headers.location.map((url) => (/^\/(?!\/)/.test(url) ? prefix + url : url));
-  return headers;
+/** The headers of an answer that may travel back. */
+export function answerHeaders(answer: IncomingMessage): Headers {
+  return select(endToEnd(answer), (name) => !ORIGIN_WIDE.test(name));
 }
 
 export function withoutImpersonation(headers: Headers): Headers {

@@ -33,6 +33,11 @@ export function createMemberGateway(
     if (!requested) return caller;
     for (const right of rightsToImpersonate(requested))
       await reviews.require(withImpliedGroups(caller), right);
+    // The member's audit log will name only the agent and the user that was asked for.
+    scope.services.log.info(
+      { caller: caller.username, as: requested.username },
+      'A caller acts as another user',
+    );
     return requested;
   }
 

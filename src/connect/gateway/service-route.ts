@@ -49,7 +49,7 @@ export class ServiceRoute {
       path: wanted.path,
       headers,
     });
-    relay(exchange, answer, wanted.prefix);
+    relay(exchange, answer, { prefix: wanted.prefix, site: `${wanted.protocol}://${servername}` });
   }
 
   async #connect(

@@ -74,8 +74,14 @@ export class ExposedServices {
       throw new DialError('Unreachable', `The Service ${keyOf(wanted)} has no TCP port ${wanted.port}`);
     if (spec.clusterIP && spec.clusterIP !== 'None') return { name, host: spec.clusterIP, port: port.port };
     // The name of a headless Service leads straight to its pods, so nothing on the way maps the port.
-    const podPort = typeof port.targetPort === 'number' ? port.targetPort : port.port;
-    return { name, host: `${wanted.service}.${wanted.namespace}.svc`, port: podPort };
+    const { targetPort = port.port } = port;
+    if (typeof targetPort === 'string') {
+      throw new DialError(
+        'Unreachable',
+        `The agent cannot dial ${name}: it is headless, so its targetPort must be a number, not ${targetPort}`,
+      );
+    }
+    return { name, host: `${wanted.service}.${wanted.namespace}.svc`, port: targetPort };
   }
 
   async #ownerOf(ip: string, signal: AbortSignal): Promise<ServiceName | undefined> {

@@ -27,12 +27,15 @@ const LIMITS = {
   keepAlive: true,
   keepAliveInitialDelay: 30_000,
 };
+// The tunnels need descriptors of the same process.
+const CONNECTION_LIMIT = 10_000;
 // A Service goes on sending callers to a pod for a moment after that was told to stop.
 const LINGER_MS = 3000;
 
 /** Serves each member's API and exposed Services under `/<member>`, to users of the fleet API, until the scope stops. */
 export async function startUserServer(scope: Scope, options: UserServerOptions): Promise<UserServer> {
   const server = createServer({ ...LIMITS, requestCert: true, rejectUnauthorized: false, ca: [] });
+  server.maxConnections = CONNECTION_LIMIT;
   let current: { pair?: KeyPair; anchors: string[] } = { anchors: [] };
   function secure(next: typeof current): void {
     if (sameJson(next, current)) return;
@@ -58,7 +61,7 @@ export async function startUserServer(scope: Scope, options: UserServerOptions):
       path,
       headers: { [CALLER_HEADER]: [encodeCaller(user)], ...requestHeaders(request) },
     });
-    relay(exchange, answer, `/${member}`);
+    relay(exchange, answer, { prefix: `/${member}` });
   });
 
   await listen(server, options.host, options.port);

@@ -105,7 +105,7 @@ function reportSigned(secrets: Secret[], status: Status): void {
 }
 
 function readExposed(site: Site, status: Status): AgentSettings['exposed'] {
-  const { services, problems } = parseExposedServices(site.exposedServices()?.data);
+  const { services, problems } = parseExposedServices(site.exposedServices());
   const source = `the ConfigMap ${site.namespace}/${SERVER.exposedServices}`;
   const type = 'ServicesExposed';
   status.set(

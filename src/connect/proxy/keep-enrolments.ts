@@ -1,4 +1,4 @@
-import { ManagedClusterAddOn } from '../../api/add-on/add-on.ts';
+import { ManagedClusterAddOn, optsOut } from '../../api/add-on/add-on.ts';
 import { CLUSTER_PROXY } from '../../api/add-on/keys.ts';
 import { Cluster } from '../../api/cluster/cluster.ts';
 import { Secret } from '../../kube/kinds.ts';
@@ -19,7 +19,10 @@ export function keepEnrolments(site: Site, { management, fleet }: ProxyHub): voi
     async reconcile(name) {
       const [cluster, stored] = [clusters.get(name), site.enrolmentOf(name)];
       const hasAddOn = addOns.get({ namespace: name, name: CLUSTER_PROXY }) !== undefined;
-      const member = cluster && !isBeingDeleted(cluster) && hasAddOn ? cluster : undefined;
+      const member =
+        cluster && !isBeingDeleted(cluster) && hasAddOn && !optsOut(cluster, CLUSTER_PROXY)
+          ? cluster
+          : undefined;
       if (!stored) {
         if (member) await connection.client.create(newEnrolment(site.namespace, member));
       } else if (!member || enrolmentIn(stored).holder !== holderOf(member)) {

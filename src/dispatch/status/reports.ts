@@ -3,7 +3,7 @@ import type { MemberStatus } from '../../api/work/binding.ts';
 import type { Work } from '../../api/work/work.ts';
 import { conditionIn } from '../../delivery/health.ts';
 import { manifestOf } from '../../delivery/manifest.ts';
-import { isAway } from '../../delivery/member.ts';
+import { isAway, isPull } from '../../delivery/member.ts';
 import { appliedCondition } from '../../delivery/work-status.ts';
 import { compareText, sameJson, valueAt } from '../../kube/json.ts';
 import { isBeingDeleted } from '../../kube/object.ts';
@@ -35,8 +35,15 @@ export function reportsOf(
   members: Cluster[],
 ): Report[] {
   const away = new Set(members.filter(isAway).map(({ metadata }) => metadata.name));
+  const pulling = new Set(members.filter(isPull).map(({ metadata }) => metadata.name));
   const answers = [
-    ...[...works].map(([member, work]) => answerOf(member, work, stored.get(member), !decision.frozen)),
+    ...[...works].map(([member, work]) => {
+      const answer = answerOf(member, work, stored.get(member), !decision.frozen);
+      // An agent that is away cannot say so, and the others' reports must not wait for it.
+      if (!answer.pending || !away.has(member) || !pulling.has(member)) return answer;
+      const appliedMessage = `${member} is not ready; this will be applied when it is`;
+      return { ...answer, pending: false, appliedMessage };
+    }),
     // The member keeps whatever copy it had.
     ...[...failures].map(([member, { message }]) => ({
       ...lastSeen(member, stored.get(member)),

@@ -1,10 +1,10 @@
 import { agentUser, REQUEST_PREFIXES } from '../../api/cluster/registration.ts';
-import type { Client } from '../../kube/client.ts';
+import { Client } from '../../kube/client.ts';
 import { messageOf } from '../../kube/errors.ts';
 import { renewalTime } from '../../pki/certificates.ts';
 import { startLoop } from '../../runtime/loop.ts';
 import type { Scope } from '../../runtime/scope.ts';
-import type { AgentState } from './agent-state.ts';
+import { fleetConfigOf, type AgentState } from './agent-state.ts';
 import { obtainCertificate } from './certificate.ts';
 import { readAddress } from './discovery.ts';
 
@@ -33,13 +33,26 @@ export function keepCertificateFresh(scope: Scope, fleet: Client, { latest, save
       if (dueAt > clock.now()) return requeueAfter(Math.min(dueAt - clock.now(), LONGEST_REST_MS));
       const order = { name: REQUEST_PREFIXES.agent + member, user: agentUser(member, registration) };
       const pair = await obtainCertificate(fleet, { ...order, clock, signal });
-      // The fleet's CA is renewed too. The connection that brings the new one was verified under the old.
-      const address = await readAddress(fleet).catch((error: unknown) => log.warn(messageOf(error)));
-      await save({ ...pair, ca: address?.ca });
+      const ca = await nextAuthority(fleet, latest()).catch((error: unknown) => {
+        log.warn(`The fleet API's published CA was passed over: ${messageOf(error)}`);
+        return undefined;
+      });
+      await save({ ...pair, ca });
       renewedAt = clock.now();
       log.info("Renewed the agent's certificate");
       requeueAfter(LONGEST_REST_MS);
     },
   });
   loop.enqueue('own', 'backlog');
+}
+
+/** The fleet's CA is renewed too. A new one comes over a connection under the old, and counts once it has worked. */
+async function nextAuthority(fleet: Client, state: AgentState): Promise<string | undefined> {
+  // Such an agent trusts what its system does.
+  if (!state.ca) return undefined;
+  const { ca } = await readAddress(fleet);
+  if (!ca || ca === state.ca) return undefined;
+  const trial = new Client(fleetConfigOf(() => ({ ...state, ca })));
+  await readAddress(trial).finally(() => trial.close());
+  return ca;
 }

@@ -4,7 +4,7 @@ import { isPull } from '../../delivery/member.ts';
 import { sameJson } from '../../kube/json.ts';
 import { isBeingDeleted } from '../../kube/object.ts';
 import type { SigningRequest as Contents } from '../../pki/requests.ts';
-import { USAGES } from './certificate.ts';
+import { CERTIFICATE_SECONDS, USAGES } from './certificate.ts';
 import { registrationOf } from './grants.ts';
 import type { TokenRecord } from './tokens.ts';
 
@@ -14,6 +14,8 @@ export interface Application {
   /** Who made it, as the fleet API knows them. */
   user: string;
   usages: string[];
+  /** How long the certificate is to last. Undefined asks for the signer's longest. */
+  seconds: number | undefined;
   /** Undefined if it cannot be read, or its key has not signed it. */
   contents: Pick<Contents, 'subject' | 'hasExtensions'> | undefined;
   clusterId: string | undefined;
@@ -24,7 +26,7 @@ export type Denial = [reason: string, message: string];
 const NEW_TOKEN = 'make another with "fleetkeel token create"';
 const MALFORMED: Denial = [
   'WrongSubject',
-  "The request must be for a client certificate that names the member's agent and nothing else",
+  `The request must be for a client certificate of at most ${CERTIFICATE_SECONDS / 86_400} days that names the member's agent and nothing else`,
 ];
 
 /** Why a token's bearer may not have its certificate, if it may not. `twin` is the member that has the same id. */
@@ -81,10 +83,11 @@ export function judgeRenewal(application: Application, cluster: Cluster | undefi
 }
 
 /** Exactly that user: an organisation in the subject would be a group of its. */
-function isFor({ contents, usages }: Application, user: string): boolean {
+function isFor({ contents, usages, seconds = Infinity }: Application, user: string): boolean {
   return (
     sameJson(contents?.subject, [['CN', user]]) &&
     contents?.hasExtensions === false &&
+    seconds <= CERTIFICATE_SECONDS &&
     sameJson(usages.toSorted(), USAGES.toSorted())
   );
 }

@@ -12,7 +12,7 @@ export const SigningRequest = kindOf<SigningRequest>('certificates.k8s.io/v1', '
 
 export const USAGES = ['digital signature', 'client auth'];
 
-const CERTIFICATE_SECONDS = 90 * 86_400;
+export const CERTIFICATE_SECONDS = 90 * 86_400;
 const ANSWER_LIMIT_MS = 45_000;
 
 interface Order {

@@ -15,6 +15,8 @@ export interface Hearing {
   /** From when silence counts: when the hub began to listen, or could again. */
   since: number;
   heardAt?: number;
+  /** The resourceVersion of the Lease that was last heard. */
+  version?: string | undefined;
   healthyAt?: number;
   /** What the agent last said is wrong with its member. */
   problem?: string | undefined;

@@ -19,9 +19,15 @@ export async function mayAgentRemove(
   cached: Work,
 ): Promise<boolean> {
   const work = await fleet.find(Work, cached.metadata);
-  if (!work || work.metadata.uid !== cached.metadata.uid || !isBeingDeleted(work)) return false;
+  if (!work || work.metadata.uid !== cached.metadata.uid) return false;
+  // It may have been told to preserve its copies since, or the fleet API restored to before its deletion.
+  if (work.metadata.generation !== cached.metadata.generation || !isBeingDeleted(work)) {
+    throw new Error('The Work has changed since its deletion was seen');
+  }
   // Read after the Work: a member is marked as leaving before its Works are deleted.
-  if (registrationOf(await fleet.find(Cluster, { name: member })) !== registration) return false;
+  if (registrationOf(await fleet.find(Cluster, { name: member })) !== registration) {
+    throw new Error(`${member} is leaving or has registered again, so the Work is not this agent's to end`);
+  }
   return isMeantToRemove(work, () => isTerminating(fleet, work.metadata.namespace));
 }
 

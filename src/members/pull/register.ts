@@ -13,7 +13,7 @@ import { executionNamespace } from '../../delivery/names.ts';
 import { Client } from '../../kube/client.ts';
 import { poll } from '../../kube/clock.ts';
 import type { ClusterConfig } from '../../kube/config.ts';
-import { ApiError } from '../../kube/errors.ts';
+import { ApiError, messageOf } from '../../kube/errors.ts';
 import { ConfigMap, Lease, Secret } from '../../kube/kinds.ts';
 import { clusterIdOf } from '../survey.ts';
 import type { AgentState } from './agent-state.ts';
@@ -65,7 +65,10 @@ export async function register(
     const pair = await obtainCertificate(fleet, { name, user: agentUser(member, id), annotations, signal });
     const way = { server: agentEndpoint ?? address.server, ca: address.ca, proxyUrl: agentProxy };
     const state = { member, registration: id, fleetId, ...way, ...pair };
-    await installAgent(cluster, state, { image, imagePullSecret });
+    await installAgent(cluster, state, { image, imagePullSecret }).catch((cause: unknown) => {
+      const advice = 'It is registered but has no working agent; register it again, with a new token';
+      throw new Error(`${messageOf(cause)}. ${advice}`, { cause });
+    });
     return state;
   } finally {
     fleet.close();

@@ -82,6 +82,7 @@ async function applicationIn({ metadata, spec }: SigningRequest): Promise<Applic
     uid: metadata.uid,
     user: spec.username ?? '',
     usages: spec.usages ?? [],
+    seconds: spec.expirationSeconds,
     contents: await readRequest(Buffer.from(spec.request, 'base64').toString()),
     clusterId: metadata.annotations?.[ANNOTATIONS.clusterId],
   };

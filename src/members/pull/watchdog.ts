@@ -41,15 +41,15 @@ export function watchHeartbeats(scope: Scope, fleet: Connection, taintAfterSecon
 
   function hear(member: string, { metadata }: Lease): void {
     const problem = metadata.annotations?.[ANNOTATIONS.problem]?.slice(0, LONGEST_PROBLEM);
-    const heardAt = clock.now();
-    Object.assign(hearingOf(member), { heardAt, problem }, problem === undefined && { healthyAt: heardAt });
+    const heard = { heardAt: clock.now(), version: metadata.resourceVersion, problem };
+    Object.assign(hearingOf(member), heard, problem === undefined && { healthyAt: heard.heardAt });
     loop.enqueue(member, 'backlog');
   }
 
   /** The watch may be behind without knowing it, and one stuck watch must not fail a whole fleet over. */
   async function hasUnseenBeat(member: string): Promise<boolean> {
     const at = { namespace: executionNamespace(member), name: AGENT_LEASE };
-    const known = leases.get(at)?.metadata.resourceVersion;
+    const known = hearingOf(member).version ?? leases.get(at)?.metadata.resourceVersion;
     const live = await client.find(Lease, at).catch((error: unknown) => {
       hearingOf(member).since = clock.now();
       throw error;

@@ -1,0 +1,81 @@
+// Runs fleets of pull members of growing size, each on a fresh sandbox, and compares the hub's costs with the number
+// of copies. docs/benchmarks.md has the method and the figures.
+import { availableParallelism, cpus } from 'node:os';
+import { parseArgs } from 'node:util';
+import { printTable } from '../dispatch/report.js';
+import { withSandbox } from '../sandbox.js';
+import { measure } from './measure.js';
+
+const FLAGS = {
+  members: { type: 'string', default: '50,500' },
+  workloads: { type: 'string', default: '20' },
+};
+const MOST_MIB = 500;
+// Runs differ by about this much.
+const TOLERANCE = 1.2;
+
+const peakOf = ({ peakMiB, restart }) => Math.max(peakMiB, restart.peakMiB);
+const step = (title, name) => [
+  [title, (run) => run[name].seconds, 's'],
+  ["  the hub's CPU", (run) => run[name].cpuSeconds, 's'],
+];
+const COSTS = [
+  ...step('every member has registered and is ready', 'register'),
+  ...step('every workload is delivered and ready', 'deliver'),
+  ...step('every workload is updated and ready', 'update'),
+  ...step('a restart, until an edit is on every member', 'restart'),
+  ["the hub's CPU at rest", ({ idle }) => (100 * idle.cpuSeconds) / idle.seconds, '%'],
+  ["the hub's peak memory", peakOf, 'MiB'],
+];
+
+export default async function benchmark(args) {
+  const { values } = parseArgs({ args, options: FLAGS });
+  if (!/^[1-9]\d{0,3}(,[1-9]\d{0,3})*$/.test(values.members)) {
+    throw new Error('--members takes one or more counts, such as 50,500');
+  }
+  if (!/^[1-9]\d{0,2}$/.test(values.workloads)) throw new Error('--workloads takes a number from 1 to 999');
+  const sizes = values.members
+    .split(',')
+    .map(Number)
+    .toSorted((left, right) => left - right);
+  const workloads = Number(values.workloads);
+
+  const runs = [];
+  try {
+    for (const members of sizes) {
+      console.error(`${members} members: starting a sandbox`);
+      runs.push(await withSandbox((sandbox) => measure(sandbox, members, workloads), ['--members', '0']));
+    }
+  } finally {
+    // Also if a large run fails, so that the smaller ones are not lost.
+    if (runs.length > 0) report(runs, workloads);
+  }
+}
+
+function report(runs, workloads) {
+  const machine = `${availableParallelism()} cores, ${cpus()[0]?.model}, Node ${process.versions.node}`;
+  console.log(`${workloads} Deployments on each pull member; ${machine}`);
+  const growthOf = (of) => of(runs.at(-1)) / of(runs[0]);
+  const row = (name, of, unit) => [
+    name,
+    ...runs.map((run) => (unit ? `${of(run).toFixed(unit === 'MiB' ? 0 : 1)} ${unit}` : String(of(run)))),
+    runs.length > 1 && of(runs[0]) > 0 ? `${growthOf(of).toFixed(1)} times` : '',
+  ];
+  printTable([
+    ['', ...runs.map(({ members }) => `${members} members`), runs.length > 1 ? 'growth' : ''],
+    row('copies', ({ members }) => members * workloads),
+    ...COSTS.map((cost) => row(...cost)),
+    row("the fleet API's peak memory", (run) => run.apiServerPeakMiB, 'MiB'),
+    row('writes at rest, Leases aside', (run) => run.idle.writes),
+    row('members ever taken for not ready', (run) => run.lost),
+  ]);
+
+  const allowed = growthOf(({ members }) => members) * TOLERANCE;
+  const targets = [
+    runs.length > 1 && ['no cost grows faster than the copies', COSTS.every(([, of]) => growthOf(of) <= allowed)],
+    [`the hub stays under ${MOST_MIB} MiB`, runs.every((run) => peakOf(run) < MOST_MIB)],
+    ['no member is taken for not ready', runs.every(({ lost }) => lost === 0)],
+  ].filter(Boolean);
+  printTable(targets.map(([name, isMet]) => [name, isMet ? 'met' : 'MISSED']));
+  if (targets.some(([, isMet]) => !isMet)) process.exitCode = 1;
+}
