@@ -110,7 +110,12 @@ export class LightAgents {
 function asRunning(manifest) {
   if (manifest.kind !== 'Deployment') return manifest;
   const { replicas } = manifest.spec;
-  const counts = { replicas, readyReplicas: replicas, updatedReplicas: replicas, availableReplicas: replicas };
+  const counts = {
+    replicas,
+    readyReplicas: replicas,
+    updatedReplicas: replicas,
+    availableReplicas: replicas,
+  };
   return {
     ...manifest,
     metadata: { ...manifest.metadata, generation: 1 },

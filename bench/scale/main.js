@@ -2,7 +2,7 @@
 // of copies. docs/benchmarks.md has the method and the figures.
 import { availableParallelism, cpus } from 'node:os';
 import { parseArgs } from 'node:util';
-import { printTable } from '../dispatch/report.js';
+import { printTable } from '../table.js';
 import { withSandbox } from '../sandbox.js';
 import { measure } from './measure.js';
 
@@ -72,7 +72,10 @@ function report(runs, workloads) {
 
   const allowed = growthOf(({ members }) => members) * TOLERANCE;
   const targets = [
-    runs.length > 1 && ['no cost grows faster than the copies', COSTS.every(([, of]) => growthOf(of) <= allowed)],
+    runs.length > 1 && [
+      'no cost grows faster than the copies',
+      COSTS.every(([, of]) => growthOf(of) <= allowed),
+    ],
     [`the hub stays under ${MOST_MIB} MiB`, runs.every((run) => peakOf(run) < MOST_MIB)],
     ['no member is taken for not ready', runs.every(({ lost }) => lost === 0)],
   ].filter(Boolean);

@@ -84,7 +84,9 @@ async function measureRestart(sandbox, agents, members) {
   await sandbox.fleet.apply(workload(0, 'third'));
   const startedAt = performance.now();
   const [arrivedAt] = await Promise.all([
-    agents.untilReceived(members, (manifest) => versionOf(manifest) === 'third').then(() => performance.now()),
+    agents
+      .untilReceived(members, (manifest) => versionOf(manifest) === 'third')
+      .then(() => performance.now()),
     sandbox.fleetkeel('sandbox', 'start', 'hub'),
   ]);
   const { peakMiB, cpuSeconds } = await untilIdle(sandbox, IDLE_CPU_SHARE);

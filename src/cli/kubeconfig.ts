@@ -40,8 +40,9 @@ async function checkMember(fleet: Client, name: string): Promise<void> {
   try {
     await fleet.get(Cluster, { name });
   } catch (cause) {
-    if (isNotFound(cause))
+    if (isNotFound(cause)) {
       throw new Error(`There is no member ${name}; "fleetkeel status" lists them`, { cause });
+    }
     // To use the proxy takes no right to read the Cluster.
     if (!(cause instanceof ApiError && cause.code === 403)) throw cause;
   }

@@ -43,8 +43,9 @@ export async function createTokenCommand(name: string, options: TokenOptions): P
   const caCertHashes = hashesOf(ca);
   if (format) return printData({ name, token, expires, endpoint, caCertHashes }, format);
 
-  if (await fleet.find(Cluster, { name }))
+  if (await fleet.find(Cluster, { name })) {
     say(`${name} is a member already; no other cluster can take its name`);
+  }
   say(`The token is good for one registration of ${name}, until ${expires}`);
   const hashes = caCertHashes.flatMap((hash) => ['--discovery-token-ca-cert-hash', hash]);
   const words = ['fleetkeel', 'register', endpoint, '--token', token, ...hashes, '--cluster-name', name];
@@ -94,14 +95,16 @@ async function awaitAgent(
 ): Promise<void> {
   const { member: name, server, fleetId } = state;
   const format = outputFormat(output, ['json', 'yaml']);
-  if (timeout === 0)
+  if (timeout === 0) {
     return format ? printData({ name }, format) : print(`${name} is registered, and its agent is starting`);
+  }
   say(`Waiting for the agent of ${name} to report to ${server}`);
   const cluster = await untilAgentReports(route, state, timeout * 1000);
-  if (cluster)
+  if (cluster) {
     return format
       ? printData(summariseMember(cluster), format)
       : print(`${name} joined the fleet in pull mode`);
+  }
   const member = new Client(config);
   const clue = await diagnoseAgent(member, fleetId).finally(() => member.close());
   throw new Error(`${name} is registered, but its agent has not reported after ${timeout} s: ${clue}`);

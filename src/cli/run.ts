@@ -54,8 +54,9 @@ export async function run(roles: string[], options: RunOptions): Promise<void> {
 
 async function agentRole(options: RunOptions, log: Logger, signal: AbortSignal): Promise<void> {
   const { agentSecret: secretName, leaderIdentity = process.env.POD_NAME || undefined } = options;
-  if (!secretName)
+  if (!secretName) {
     throw new Error('The agent needs --agent-secret; "fleetkeel register" installs one that has it');
+  }
   const { runAgent } = await import('../roles/agent.ts');
   return runAgent({ ...onCluster(options, log), secretName, leaderIdentity }, signal);
 }

@@ -147,8 +147,9 @@ export class Processes {
     if (pid !== undefined) send(pid, 'SIGKILL');
     await this.stop(name);
     const { logFile } = this.watch(name);
-    for (const file of [`${this.#pidFile(name)}.partial`, logFile, previousLog(logFile)])
+    for (const file of [`${this.#pidFile(name)}.partial`, logFile, previousLog(logFile)]) {
       rmSync(file, { force: true });
+    }
   }
 
   #openLog(name: string): number {

@@ -29,7 +29,7 @@ export async function shedAddOns(
     const labels = Object.fromEntries(addOns.map((addOn) => [LABELS.optOutPrefix + addOn, 'false']));
     await fleet.patch(Cluster, { name }, { metadata: { uid, labels } });
     const areGone = async (): Promise<boolean> => (await installed()).length === 0;
-    if (await poll(areGone, { timeoutMs: LIMIT_MS, intervalMs: 250, signal })) return undefined;
+    if (await poll(areGone, { timeoutMs: LIMIT_MS, signal })) return undefined;
   }
   return `These add-ons are revoked, and still installed on ${name}: ${addOns.join(', ')}. See docs/add-ons.md for how to remove them there`;
 }

@@ -130,6 +130,7 @@ test("upstream's sample add-on configs apply unchanged, and lose no field", asyn
   }
   await kubectl(['--context=management', 'apply', '-f', folder]);
   expect(samples.length).toBeGreaterThan(0);
-  for (const sample of samples)
+  for (const sample of samples) {
     expect((await management.get(sample, sample.metadata)).spec).toEqual(sample.spec);
+  }
 });

@@ -114,8 +114,9 @@ async function deploy(
 
   // Only now, so that a move to a namespace where it cannot run leaves it running where it was.
   for (const work of context.worksOf(keyOf(object.metadata))) {
-    if (work.metadata.name !== desired.metadata.name)
+    if (work.metadata.name !== desired.metadata.name) {
       await context.gate.remove({ work, cause: 'AddOnMoved' });
+    }
   }
 }
 
@@ -137,8 +138,9 @@ function configure(
     status.set({ type: 'Configured', status: 'False', reason: 'ConfigurationsNotConfigured', message });
   };
   const definition = context.definitions.get(addOn.name);
-  if (!definition)
+  if (!definition) {
     return refuse(`The ClusterManagementAddOn ${addOn.name} is missing; "fleetkeel init" makes it`);
+  }
 
   const { references, configs, problems } = context.resolve(
     addOn,

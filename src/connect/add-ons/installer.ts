@@ -33,8 +33,9 @@ export function startInstaller(scope: Scope, context: AddOnContext): void {
       // A later release's add-on is not this one's to judge.
       if (!addOn) return;
       const isOptedOut = member !== undefined && optsOut(member, name);
-      if (isOptedOut)
+      if (isOptedOut) {
         for (const work of worksLeft(key)) await context.gate.remove({ work, cause: 'OptedOut' });
+      }
       if (found) return isTheHubsAlone(found) && (!member || isOptedOut) ? remove(found) : undefined;
       if (isOptedOut) return;
       return member && addOn.isAutomatic() ? install(namespace, name) : removeWorks(namespace, name);

@@ -91,8 +91,9 @@ export class FleetGate {
   }
 
   #ready(): { reviews: Reviews; authorities: ClientAuthorities } {
-    if (this.#fleet && this.#authorities)
+    if (this.#fleet && this.#authorities) {
       return { reviews: this.#fleet.reviews, authorities: this.#authorities };
+    }
     throw new Refusal(503, 'The proxy has not reached the fleet API yet; try again', { isPassing: true });
   }
 

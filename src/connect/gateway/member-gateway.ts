@@ -31,8 +31,9 @@ export function createMemberGateway(
 
   async function actingUser(caller: User, requested: User | undefined): Promise<User> {
     if (!requested) return caller;
-    for (const right of rightsToImpersonate(requested))
+    for (const right of rightsToImpersonate(requested)) {
       await reviews.require(withImpliedGroups(caller), right);
+    }
     // The member's audit log will name only the agent and the user that was asked for.
     scope.services.log.info(
       { caller: caller.username, as: requested.username },

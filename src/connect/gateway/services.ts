@@ -53,8 +53,9 @@ export class ExposedServices {
     const listed = this.#exposed().filter((entry) => keyOf(entry) === keyOf(wanted));
     if (listed.length === 0) throw notExposed(`The Service ${keyOf(wanted)} is not exposed`);
     const { spec } = (await this.#read(wanted, signal)) ?? {};
-    if (!spec)
+    if (!spec) {
       throw new DialError('Unreachable', `The Service ${keyOf(wanted)} is exposed, but does not exist`);
+    }
     if (spec.type === 'ExternalName') {
       throw new DialError(
         'NotExposed',
@@ -70,8 +71,9 @@ export class ExposedServices {
     if (wanted.protocol && !entries.some(({ protocol = wanted.protocol }) => protocol === wanted.protocol)) {
       throw notExposed(`Port ${wanted.port} of ${name} is not exposed for ${wanted.protocol}`);
     }
-    if (!port)
+    if (!port) {
       throw new DialError('Unreachable', `The Service ${keyOf(wanted)} has no TCP port ${wanted.port}`);
+    }
     if (spec.clusterIP && spec.clusterIP !== 'None') return { name, host: spec.clusterIP, port: port.port };
     // The name of a headless Service leads straight to its pods, so nothing on the way maps the port.
     const { targetPort = port.port } = port;

@@ -166,8 +166,9 @@ function intentOf({ metadata: { uid, generation, annotations } }: ManagedProxyCo
 }
 
 function explain(error: unknown, namespace: string, hubNamespace: string): string {
-  if (!(error instanceof ApiError) || error.code !== 403 || namespace === PROXY_NAMESPACE)
+  if (!(error instanceof ApiError) || error.code !== 403 || namespace === PROXY_NAMESPACE) {
     return messageOf(error);
+  }
   const command = `kubectl -n ${namespace} create rolebinding ${PROXY_MANAGER} --clusterrole=${PROXY_MANAGER} --serviceaccount=${hubNamespace}:fleetkeel-hub`;
   return `${error.message}. Make that namespace, and let the hub in: ${command}`;
 }

@@ -72,8 +72,9 @@ export async function serveTunnel(
   secrets.subscribe(scope, ({ object }) => {
     const member = enrolledMember(object);
     if (member) tunnel.review(member);
-    else if (object.metadata.labels?.[LABELS.purpose])
+    else if (object.metadata.labels?.[LABELS.purpose]) {
       for (const part of Object.keys(reloads)) loop.enqueue(part);
+    }
   });
 }
 

@@ -13,7 +13,6 @@ import type { AgentOptions } from './ends.ts';
 import { Link, SESSION_OPTIONS } from './link.ts';
 import { headersOfFailure, targetOfHeaders, type Notice } from './messages.ts';
 import { abort, splice } from './splice.ts';
-import { wire } from './wire.ts';
 
 // Both are shorter than the server's limits, so that it hears the reason.
 const OPEN_LIMIT_MS = 8000;
@@ -30,7 +29,7 @@ export interface Answering extends Pick<AgentOptions, 'open' | 'probe'> {
 /** The agent's end of one tunnel: it serves HTTP/2 on the connection that it has dialled. */
 export function answerOn(socket: Socket, context: Answering): Link {
   const { backlog, clock } = context;
-  const session = performServerHandshake(wire(socket), SESSION_OPTIONS);
+  const session = performServerHandshake(socket, SESSION_OPTIONS);
   const link = new Link(socket, session, backlog, clock);
 
   /** Runs the work until it is out of time or the server has given up. */

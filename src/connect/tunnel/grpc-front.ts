@@ -95,8 +95,9 @@ class ProxyCall {
     this.#hasDialled = true;
     try {
       const address = parseAddress(text);
-      if (!address || protocol !== 'tcp')
+      if (!address || protocol !== 'tcp') {
         throw new Error('The protocol must be tcp, and the address HOST:PORT');
+      }
       const connection = await this.#context.dial(address, this.#ended.signal);
       if (this.#ended.signal.aborted) return void connection.destroy();
       if (connection.destroyed) throw new Error('The connection was aborted');

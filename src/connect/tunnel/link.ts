@@ -142,8 +142,9 @@ export class Link {
       if (!this.isOpen) return;
       silentIntervals = this.#socket.bytesRead === bytesRead ? silentIntervals + 1 : 0;
       bytesRead = this.#socket.bytesRead;
-      if (silentIntervals >= MOST_SILENT_INTERVALS)
+      if (silentIntervals >= MOST_SILENT_INTERVALS) {
         return this.destroy('the other end does not answer pings');
+      }
       // Node allows only ten unanswered pings.
       if (!isAwaitingAnswer) isAwaitingAnswer = this.#session.ping(() => (isAwaitingAnswer = false));
       this.#adjustWindow();

@@ -10,8 +10,9 @@ const LONGEST_PATH = 103;
 /** Listens on a socket that only our own user may open. It replaces one that nothing listens on. */
 export async function listenOnSocket(server: Server, path: string): Promise<void> {
   try {
-    if (Buffer.byteLength(path) > LONGEST_PATH)
+    if (Buffer.byteLength(path) > LONGEST_PATH) {
       throw new Error(`a path may have ${LONGEST_PATH} bytes at most`);
+    }
     await removeStale(path);
     const listening = once(server.listen({ path }), 'listening');
     // In the same turn as the socket is made, which narrows the time in which it has the umask's mode.

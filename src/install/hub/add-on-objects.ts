@@ -114,8 +114,9 @@ export async function findForeignAddOnKind(client: Client): Promise<string | und
 
 /** Once the hub has stopped: stops the tunnel's server. Its Services stay, and with them its address. */
 export async function removeProxyServer(client: Client): Promise<KubeObject[]> {
-  if ((await findForeignAddOnKind(client)) || !(await client.discovery.find(ManagedProxyConfiguration)))
+  if ((await findForeignAddOnKind(client)) || !(await client.discovery.find(ManagedProxyConfiguration))) {
     return [];
+  }
   const namespace = (await client.find(ManagedProxyConfiguration, { name: CLUSTER_PROXY }))?.status
     ?.namespace;
   const found = await Promise.all([
@@ -123,7 +124,8 @@ export async function removeProxyServer(client: Client): Promise<KubeObject[]> {
     client.find(RoleBinding, { namespace: PROXY_NAMESPACE, name: PROXY_MANAGER }),
   ]);
   const objects = found.filter((object) => object !== undefined);
-  for (const object of objects)
+  for (const object of objects) {
     await client.delete(object, object.metadata, { propagationPolicy: 'Foreground' });
+  }
   return objects;
 }

@@ -117,11 +117,13 @@ class Run {
     }
     for (const object of objects) {
       // Its list of configs is one field, in which the user names the fleet's defaults.
-      if (object.kind === ClusterManagementAddOn.kind && (await this.#client.find(object, object.metadata)))
+      if (object.kind === ClusterManagementAddOn.kind && (await this.#client.find(object, object.metadata))) {
         continue;
+      }
       await this.apply(object);
-      if (object.kind === CustomResourceDefinition.kind)
+      if (object.kind === CustomResourceDefinition.kind) {
         await untilServed(this.#client, object as CustomResourceDefinition);
+      }
     }
   }
 

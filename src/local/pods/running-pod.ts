@@ -99,8 +99,9 @@ export class RunningPod {
       return Infinity;
     }
     if (!this.#process && this.#scope.services.clock.now() < this.#restart.at) return this.#restart.at;
-    if (!(await this.#attempt('ContainerCreating', () => this.#folder.mount(pod))))
+    if (!(await this.#attempt('ContainerCreating', () => this.#folder.mount(pod)))) {
       return this.#inputs.renewAt;
+    }
     if (!this.#process) await this.#attempt('CreateContainerConfigError', () => this.#start());
     return this.#inputs.renewAt;
   }

@@ -37,8 +37,9 @@ export async function swapFiles(folder: string, files: Data): Promise<void> {
     if (!before.includes(entry)) await symlink(join(CURRENT, entry), join(folder, entry));
   }
   for (const entry of before) {
-    if (entry !== CURRENT && !entries.has(entry))
+    if (entry !== CURRENT && !entries.has(entry)) {
       await rm(join(folder, entry), { recursive: true, force: true });
+    }
   }
 }
 

@@ -34,8 +34,9 @@ export function followState(
     waitFor: [secrets],
     async reconcile() {
       const secret = secrets.get(at);
-      if (!secret)
+      if (!secret) {
         throw new TerminalError('NoState', `There is no Secret ${keyOf(at)}; register this cluster again`);
+      }
       const state = agentStateIn(secret);
       if (running && sameJson(withoutPair(state), withoutPair(running.state))) {
         running.state = state;

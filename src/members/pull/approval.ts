@@ -49,8 +49,9 @@ export function judgeRegistration(
     ];
   }
   if (!isFor(application, agentUser(member, registration))) return MALFORMED;
-  if (!clusterId || clusterId.length > 128)
+  if (!clusterId || clusterId.length > 128) {
     return ['NoClusterId', 'The request does not say which cluster it is from'];
+  }
 
   if (twin && twin.metadata.name !== member) {
     return [
@@ -59,8 +60,9 @@ export function judgeRegistration(
     ];
   }
   if (!existing) return undefined;
-  if (isBeingDeleted(existing))
+  if (isBeingDeleted(existing)) {
     return ['Leaving', `The member ${member} is still leaving; try again when it has left`];
+  }
   // A record in pull mode that was written by hand waits for its cluster.
   const owner = existing.spec.id ?? (isPull(existing) ? clusterId : undefined);
   if (owner !== clusterId) {

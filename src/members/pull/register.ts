@@ -54,8 +54,9 @@ export async function register(
   try {
     const clusterId = await clusterIdOf(cluster);
     await checkMayInstall(cluster);
-    if (await hasFleetId(cluster))
+    if (await hasFleetId(cluster)) {
       throw new Error(`${cluster.name} is the fleet API itself; name the cluster's context`);
+    }
     const fleetId = await firstContact(fleet, signal);
     const image =
       registration.image ?? (await fleet.find(ConfigMap, AGENT_IMAGE_RECORD))?.data?.image ?? DEFAULT_IMAGE;
