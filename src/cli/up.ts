@@ -38,7 +38,7 @@ export async function upCommand(options: UpOptions): Promise<void> {
   const kubeconfig = sandboxKubeconfig(start.home);
   if (format) return printData({ dir: start.home, kubeconfig, members }, format);
   print(
-    'The sandbox is up. Its control planes are real; its nodes are simulated, so pods report Ready but nothing runs.',
+    "The sandbox is up. Its control planes are real; its nodes are simulated, so pods report Ready but run nothing, except Fleetkeel's own.",
     `Contexts: ${['fleet', 'management', ...members].join(', ')}. For kubectl:`,
     `  export KUBECONFIG=${shellWord(kubeconfig)}`,
   );

@@ -43,10 +43,6 @@ export interface RoleDeployment {
 /** A Deployment of one of Fleetkeel's roles, on any cluster. An update starts new pods before it stops old ones. */
 export function roleDeployment(parts: RoleDeployment): Deployment {
   const { metadata, selector, replicas, run, healthPort, container, pod, podAnnotations } = parts;
-  const probe = (path: string): Container['livenessProbe'] => ({
-    httpGet: { port: 'health', path },
-    timeoutSeconds: 10,
-  });
   const own: Container = {
     args: ['run', ...run, `--listen=:${healthPort}`],
     livenessProbe: { ...probe('/healthz'), failureThreshold: 12 },
@@ -92,4 +88,8 @@ export function apartFrom(matchLabels: Record<string, string>): Affinity {
       ],
     },
   };
+}
+
+function probe(path: string): Container['livenessProbe'] {
+  return { httpGet: { port: 'health', path }, timeoutSeconds: 10 };
 }

@@ -15,9 +15,10 @@ import { Client } from '../kube/client.ts';
 import { poll } from '../kube/clock.ts';
 import type { ClusterConfig } from '../kube/config.ts';
 import { valueAt } from '../kube/json.ts';
-import { ClusterRoleBinding, Service } from '../kube/kinds.ts';
+import { ClusterRole, Service } from '../kube/kinds.ts';
 import { loadConfig } from '../kube/kubeconfig.ts';
 import { typeMeta } from '../kube/object.ts';
+import { binding, userNamed } from '../kube/rbac.ts';
 import { findCondition } from '../runtime/conditions.ts';
 import { sandboxKubeconfig } from './home.ts';
 
@@ -33,7 +34,6 @@ export interface NodePortRoute {
   userPort: number;
 }
 
-const RBAC = 'rbac.authorization.k8s.io';
 const THE_ONE = { name: CLUSTER_PROXY };
 // The configuration's generations: as it is installed, and with the entrypoint from here.
 const [INSTALLED, OPENED] = [1, 2];
@@ -71,13 +71,10 @@ export async function bindAdministrator(fleet: Client, member: Client): Promise<
   };
   const answer = await fleet.create(review);
   const user = String(valueAt(answer, 'status', 'userInfo', 'username'));
-  const binding = {
-    ...typeMeta(ClusterRoleBinding),
-    metadata: { name: 'fleetkeel-sandbox-admin' },
-    roleRef: { apiGroup: RBAC, kind: 'ClusterRole', name: 'cluster-admin' },
-    subjects: [{ apiGroup: RBAC, kind: 'User', name: USER_PREFIX + user }],
-  };
-  await installObjects(member, [binding]);
+  const role = { kind: ClusterRole.kind, name: 'cluster-admin' };
+  await installObjects(member, [
+    binding({ name: 'fleetkeel-sandbox-admin' }, role, userNamed(USER_PREFIX + user)),
+  ]);
 }
 
 /**
@@ -117,19 +114,17 @@ export async function awaitTunnel(
 }
 
 function nodePortService(): Service {
-  const port = (name: keyof typeof NODE_PORTS, number: number): ServicePort => ({
-    name,
-    port: number,
-    targetPort: name,
-    nodePort: NODE_PORTS[name],
-  });
   return {
     ...typeMeta(Service),
     metadata: { namespace: PROXY_NAMESPACE, name: 'fleetkeel-sandbox-entrypoint' },
     spec: {
       type: 'NodePort',
       selector: { [LABELS.component]: 'proxy-server' },
-      ports: [port('agents', 8091), port('users', USER_PORT)],
+      ports: [nodePort('agents', 8091), nodePort('users', USER_PORT)],
     },
   };
+}
+
+function nodePort(name: keyof typeof NODE_PORTS, port: number): ServicePort {
+  return { name, port, targetPort: name, nodePort: NODE_PORTS[name] };
 }

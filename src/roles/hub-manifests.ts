@@ -4,10 +4,9 @@ import { CREDENTIALS_NAMESPACE, HUB_USER, SYSTEM_NAMESPACE } from '../api/keys.t
 import { proxyFleetGrants } from '../connect/proxy/fleet-grants.ts';
 import { fleetAdmissionPolicies } from '../install/fleet-api.ts';
 import { Namespace } from '../kube/kinds.ts';
-import { typeMeta, type KubeObject, type UntypedObject } from '../kube/object.ts';
+import { typeMeta, type KubeObject } from '../kube/object.ts';
+import { grant, userNamed } from '../kube/rbac.ts';
 import { registrationGrants } from '../members/pull/fleet-grants.ts';
-
-const RBAC = 'rbac.authorization.k8s.io';
 
 const CLUSTER_RULES: PolicyRule[] = [
   // A template may be of any kind. The hub reads it, and writes nothing of it but status.
@@ -32,30 +31,18 @@ const CREDENTIALS_NAMESPACE_RULES: PolicyRule[] = [
 
 /** All that the hub needs on the fleet API, in the order in which to apply it. */
 export function hubManifests(): KubeObject[] {
+  const [name, hub] = [HUB_USER, userNamed(HUB_USER)];
   return [
     ...Object.values(api).map((kind) => kind.crd()),
-    ...[SYSTEM_NAMESPACE, CREDENTIALS_NAMESPACE].map((name) => ({
+    ...[SYSTEM_NAMESPACE, CREDENTIALS_NAMESPACE].map((namespace) => ({
       ...typeMeta(Namespace),
-      metadata: { name },
+      metadata: { name: namespace },
     })),
-    ...grant('ClusterRole', undefined, CLUSTER_RULES),
-    ...grant('Role', SYSTEM_NAMESPACE, SYSTEM_NAMESPACE_RULES),
-    ...grant('Role', CREDENTIALS_NAMESPACE, CREDENTIALS_NAMESPACE_RULES),
+    ...grant({ name }, CLUSTER_RULES, hub),
+    ...grant({ namespace: SYSTEM_NAMESPACE, name }, SYSTEM_NAMESPACE_RULES, hub),
+    ...grant({ namespace: CREDENTIALS_NAMESPACE, name }, CREDENTIALS_NAMESPACE_RULES, hub),
     ...registrationGrants(),
     ...proxyFleetGrants(),
     ...fleetAdmissionPolicies(),
-  ];
-}
-
-function grant(
-  kind: 'ClusterRole' | 'Role',
-  namespace: string | undefined,
-  rules: PolicyRule[],
-): UntypedObject[] {
-  const header = { apiVersion: `${RBAC}/v1`, metadata: { name: HUB_USER, namespace } };
-  const subjects = [{ apiGroup: RBAC, kind: 'User', name: HUB_USER }];
-  return [
-    { ...header, kind, rules },
-    { ...header, kind: `${kind}Binding`, roleRef: { apiGroup: RBAC, kind, name: HUB_USER }, subjects },
   ];
 }

@@ -48,12 +48,12 @@ const createCommand = (name, container, pod) =>
 
 const podOf = (name) => member1.get(Pod, at(name));
 const containerOf = async (name) => (await podOf(name)).status.containerStatuses?.[0];
-const untilContainer = (name, expected) =>
+const expectContainer = (name, expected) =>
   eventually(
     () => containerOf(name),
     (status) => expect(status).toMatchObject(expected),
   );
-const untilReady = (name) => untilContainer(name, { ready: true });
+const untilReady = (name) => expectContainer(name, { ready: true });
 
 /** Asks the program, by way of the API server and its egress socket. */
 const ask = (name, path, argument = '') =>
@@ -92,7 +92,7 @@ describe.concurrent("a pod of Fleetkeel's image", () => {
       },
       { volumes: [{ name: 'keys', secret: { secretName: 'keys' } }] },
     );
-    await untilContainer('reader', {
+    await expectContainer('reader', {
       state: { waiting: { reason: 'ContainerCreating', message: 'secret "keys" not found' } },
     });
     await create(Secret, 'keys', { stringData: { key: 'first' } });
@@ -134,7 +134,7 @@ describe.concurrent("a pod of Fleetkeel's image", () => {
       { args: ['run', 'hub'], terminationMessagePolicy: 'FallbackToLogsOnError' },
       { automountServiceAccountToken: false },
     );
-    await untilContainer('failing', {
+    await expectContainer('failing', {
       restartCount: 1,
       state: { waiting: { reason: 'CrashLoopBackOff' } },
       lastState: { terminated: { exitCode: 1, message: expect.stringContaining('There is no kubeconfig') } },
@@ -151,7 +151,7 @@ describe.concurrent("a pod of Fleetkeel's image", () => {
 
   test('names what a simulated node cannot give it', async () => {
     await createCommand('shell', { command: ['sh'] });
-    await untilContainer('shell', {
+    await expectContainer('shell', {
       state: { waiting: { reason: 'Unsupported', message: expect.stringContaining('a pod with command;') } },
     });
   });
@@ -161,7 +161,7 @@ describe.concurrent("a pod of Fleetkeel's image", () => {
     await createProgram('sick', { startupProbe: { tcpSocket: { port: 'http' } }, livenessProbe });
     await untilReady('sick');
     await ask('sick', '/fail', '/live');
-    await untilContainer('sick', {
+    await expectContainer('sick', {
       ready: true,
       restartCount: 1,
       lastState: { terminated: { message: 'It failed its liveness probe' } },
@@ -198,10 +198,10 @@ describe('two replicas behind a LoadBalancer Service', () => {
     });
     await Promise.all(['web-1', 'web-2'].map((name) => createProgram(name).then(() => untilReady(name))));
     address = await eventually(() => addressOf('web'));
-    expect(address).toMatch(/^127\./);
   });
 
   test('take connections in turn, and a Service without such pods gets no address', async () => {
+    expect(address).toMatch(/^127\./);
     expect(await twoAnswers()).toEqual(['web-1 heard ping', 'web-2 heard ping']);
     expect(await addressOf('other')).toBeUndefined();
   });
@@ -217,7 +217,7 @@ describe('two replicas behind a LoadBalancer Service', () => {
 
   test('get no connections while they are not ready', async () => {
     await ask('web-2', '/fail', '/ready');
-    await untilContainer('web-2', { ready: false });
+    await expectContainer('web-2', { ready: false });
     expect(await twoAnswers()).toEqual(['web-1 heard ping', 'web-1 heard ping']);
   });
 
@@ -230,7 +230,7 @@ describe('two replicas behind a LoadBalancer Service', () => {
     await member1.delete(Pod, gone.metadata, { gracePeriodSeconds: 0 });
 
     await succeeds(fleetkeel(['sandbox', 'start', 'member1']));
-    await untilContainer('web-1', { ready: true, restartCount: 1 });
+    await expectContainer('web-1', { ready: true, restartCount: 1 });
     await expectSoon(twoAnswers, ['web-1 heard ping', 'web-2 heard ping']);
     expect(await containerOf('once')).toMatchObject({
       restartCount: 0,

@@ -32,7 +32,7 @@ const planeFile = (name) => readFileSync(join(dirname(cluster.kubeconfig), name)
 export const clusterAuthority = { certificate: planeFile('ca.crt'), key: planeFile('ca.key') };
 const serving = await issue('user-server');
 
-export function clustersProxy(verbs = ['*'], resourceNames = undefined) {
+export function clustersProxy(verbs = ['*'], resourceNames?) {
   return { apiGroups: ['cluster.karmada.io'], resources: ['clusters/proxy'], verbs, resourceNames };
 }
 
@@ -52,7 +52,7 @@ async function bind(subject, roleRef, namespace) {
 }
 
 /** Gives a user, or `{ group }`, these rights, and waits until they hold. Gives the binding. */
-export async function allow(who, rules, namespace = undefined) {
+export async function allow(who, rules, namespace?) {
   const subject = { apiGroup: RBAC, kind: who.group ? 'Group' : 'User', name: who.group ?? who };
   const [kind, name] = [namespace ? 'Role' : 'ClusterRole', uniqueName('gateway')];
   await admin.create({ apiVersion: `${RBAC}/v1`, kind, metadata: { name, namespace }, rules });

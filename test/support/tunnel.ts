@@ -148,7 +148,7 @@ export async function createFleet({ clock }: { clock?: unknown } = {}) {
   }
 
   /** A TLS connection to a client port. */
-  function openClient({ clientPort }, { certificate, key } = trust.client, ALPNProtocols = undefined) {
+  function openClient({ clientPort }, { certificate, key } = trust.client, ALPNProtocols?) {
     const tls = { ca: trust.ca, cert: certificate, key, ALPNProtocols };
     return closedAfterTest(connectTls({ host: HOST, port: clientPort, allowHalfOpen: true, ...tls }));
   }

@@ -64,9 +64,11 @@ export function onMemberChange(
   clusters: Informer<Cluster>,
   listener: (name: string) => void,
 ): void {
-  const intent = (cluster: Cluster | undefined): unknown =>
-    cluster && { ...cluster.metadata, resourceVersion: undefined };
   clusters.subscribe(scope, ({ object, previous, current }) => {
-    if (!sameJson(intent(previous), intent(current))) listener(object.metadata.name);
+    if (!sameJson(intentOf(previous), intentOf(current))) listener(object.metadata.name);
   });
+}
+
+function intentOf(cluster: Cluster | undefined): unknown {
+  return cluster && { ...cluster.metadata, resourceVersion: undefined };
 }

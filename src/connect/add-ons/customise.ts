@@ -88,8 +88,6 @@ function resourcesFor(
   const match = resourceRequirements.findLast(({ containerID }) =>
     containerID.split(':').every((part, index) => part === '*' || part === id[index]),
   );
-  const asText = (amounts: Record<string, number | string> | undefined): Record<string, string> | undefined =>
-    amounts && Object.fromEntries(Object.entries(amounts).map(([name, amount]) => [name, String(amount)]));
   return match && { limits: asText(match.resources.limits), requests: asText(match.resources.requests) };
 }
 
@@ -122,4 +120,10 @@ function trusting(
       ],
     },
   };
+}
+
+function asText(amounts: Record<string, number | string> | undefined): Record<string, string> | undefined {
+  return (
+    amounts && Object.fromEntries(Object.entries(amounts).map(([name, amount]) => [name, String(amount)]))
+  );
 }

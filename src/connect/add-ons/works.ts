@@ -36,12 +36,6 @@ export function workFor(member: string, addOn: string, namespace: string, manife
 /** How far a member has come with a Work that is up to date, or with one that was only just written. */
 export function progressOf(work: Work | undefined): { applied: NewCondition; progressing: NewCondition } {
   const condition = work && appliedCondition(work);
-  const state = (status: NewCondition['status'], reason: string, message: string): NewCondition => ({
-    type: 'Progressing',
-    status,
-    reason,
-    message,
-  });
   if (condition?.status !== 'True') {
     const message = condition?.message ?? 'The member has yet to apply the manifests';
     const status = condition ? 'False' : 'Unknown';
@@ -72,4 +66,8 @@ export function progressOf(work: Work | undefined): { applied: NewCondition; pro
         ? state('True', 'Progressing', `Not yet healthy on the member: ${unhealthy.join(', ')}`)
         : state('False', 'Completed', 'The member runs these configs'),
   };
+}
+
+function state(status: NewCondition['status'], reason: string, message: string): NewCondition {
+  return { type: 'Progressing', status, reason, message };
 }

@@ -1,5 +1,5 @@
 import type { IncomingMessage } from 'node:http';
-import type { TLSSocket } from 'node:tls';
+import { TLSSocket } from 'node:tls';
 import type { ClusterConfig } from '../../kube/config.ts';
 import { messageOf } from '../../kube/errors.ts';
 import { sameJson } from '../../kube/json.ts';
@@ -72,7 +72,9 @@ export class FleetGate {
   /** As on the fleet API, a good certificate wins over a token, and a bad one does not spoil it. */
   async authenticate(request: IncomingMessage): Promise<User> {
     const { reviews, authorities } = this.#ready();
-    const certified = authorities.identify(request.socket as TLSSocket, this.#scope.services.clock.now());
+    const { socket } = request;
+    const certified =
+      socket instanceof TLSSocket && authorities.identify(socket, this.#scope.services.clock.now());
     if (certified && 'user' in certified) return certified.user;
     const token = bearerToken(request);
     const bearer = token && (await reviews.bearerOf(token));

@@ -1,5 +1,4 @@
 import { request as httpRequest, type ClientRequest, type IncomingMessage } from 'node:http';
-import type { Socket } from 'node:net';
 import { pipeline, type Duplex } from 'node:stream';
 import { onAbort } from '../../kube/clock.ts';
 import { messageOf } from '../../kube/errors.ts';
@@ -49,7 +48,7 @@ export async function send(exchange: Exchange, pool: Pool, hop: Hop): Promise<An
       }
     }
     const stream = await hop.connect(signal);
-    outgoing = start(exchange, hop, { createConnection: () => stream as Socket });
+    outgoing = start(exchange, hop, { createConnection: () => stream });
     return { hop, ...(await answerTo(outgoing, exchange)) };
   } catch (cause) {
     if (cause instanceof DialError) throw cause;

@@ -58,6 +58,7 @@ describe('kubectl through the tunnel', () => {
       response.write(line);
       await soon(() => log.output.stdout.endsWith(line));
     }
+    expect(log.output).toEqual({ stdout: 'one\ntwo\n', stderr: '' });
     log.child.kill();
     await soon(() => response.closed);
   });

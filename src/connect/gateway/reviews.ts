@@ -88,7 +88,11 @@ export class Reviews {
     this.#pending[resource]++;
     const path = `/apis/${group}.k8s.io/v1/${resource}`;
     const review = this.#client.request({ method: 'POST', path, body: { spec }, timeoutMs: REVIEW_LIMIT_MS });
-    this.#scope.track(Promise.allSettled([review]).then(() => void this.#pending[resource]--));
+    this.#scope.track(
+      Promise.allSettled([review]).then(() => {
+        this.#pending[resource]--;
+      }),
+    );
     try {
       return ((await review) as { status: T }).status;
     } catch (cause) {

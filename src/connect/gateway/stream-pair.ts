@@ -14,6 +14,10 @@ class End extends Duplex {
   #release: (() => void) | undefined;
 
   override _read(): void {
+    this.#admit();
+  }
+
+  #admit(): void {
     const release = this.#release;
     this.#release = undefined;
     release?.();
@@ -24,7 +28,7 @@ class End extends Duplex {
     process.nextTick(() => {
       if (this.peer.destroyed || chunk.length === 0) return done();
       this.peer.#release = done;
-      if (this.peer.push(chunk)) this.peer._read();
+      if (this.peer.push(chunk)) this.peer.#admit();
     });
   }
 
@@ -35,7 +39,7 @@ class End extends Duplex {
 
   override _destroy(error: Error | null, done: (error: Error | null) => void): void {
     // After a clean end, the peer may still have some of it to read.
-    if (this.writableFinished) this._read();
+    if (this.writableFinished) this.#admit();
     else this.peer.destroy();
     done(error);
   }

@@ -37,9 +37,10 @@ export function createTargets(scope: Scope, options: TargetOptions): Targets {
     return openSocket(name, address, options.egressSocket, signal);
   }
 
+  // Unlike /version and /readyz, this is closed to the anonymous.
+  const ask = (): Promise<unknown> => client.request({ path: '/api', timeoutMs: PROBE_LIMIT_MS });
+
   async function probe(signal: AbortSignal): Promise<void> {
-    // Unlike /version and /readyz, this is closed to the anonymous.
-    const ask = (): Promise<unknown> => client.request({ path: '/api', timeoutMs: PROBE_LIMIT_MS });
     await unlessAborted(probes.get('', ask), signal);
   }
 

@@ -1,3 +1,4 @@
+import { USER_PREFIX } from '../../api/add-on/keys.ts';
 import { valueAt } from '../../kube/json.ts';
 import { Refusal } from './refusal.ts';
 
@@ -12,7 +13,6 @@ export interface User {
 export const AUTHENTICATED = 'system:authenticated';
 export const ANONYMOUS = 'system:anonymous';
 
-const PREFIX = 'fleet:';
 // A header cannot hold the one, and loses the other, which would turn "admin " into "admin".
 const UNFIT_FOR_A_HEADER = /\p{Cc}| $/u;
 
@@ -30,7 +30,7 @@ export function decodeCaller(header: unknown): User {
 }
 
 function prefixed(name: unknown): string {
-  if (typeof name === 'string' && !UNFIT_FOR_A_HEADER.test(name)) return PREFIX + name;
+  if (typeof name === 'string' && !UNFIT_FOR_A_HEADER.test(name)) return USER_PREFIX + name;
   throw new Refusal(
     403,
     `The user or group ${JSON.stringify(name)} cannot be named to a member: it has a control character or ends in a space`,

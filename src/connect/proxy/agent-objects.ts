@@ -5,9 +5,9 @@ import type { ManagedProxyConfiguration } from '../../api/add-on/proxy-configura
 import { roleDeployment } from '../../delivery/role-deployment.ts';
 import { ConfigMap, Secret, ServiceAccount } from '../../kube/kinds.ts';
 import { typeMeta, type KubeObject } from '../../kube/object.ts';
+import { grant } from '../../kube/rbac.ts';
 import { toSecretData } from '../../kube/secrets.ts';
 import { agentRules } from '../gateway/rules.ts';
-import { grant } from './grants.ts';
 import { imageOf } from './image.ts';
 import { AGENT } from './names.ts';
 
@@ -44,8 +44,8 @@ export function agentObjects(
   const annotations = { [ANNOTATIONS.generation]: String(configuration.metadata.generation) };
   const objects = [
     { ...typeMeta(ServiceAccount), metadata },
-    ...grant('Role', metadata, account, ownRules(settings)),
-    ...grant('ClusterRole', { name: `${AGENT.name}:${namespace}` }, account, agentRules(settings.exposed)),
+    ...grant(metadata, ownRules(settings), account),
+    ...grant({ name: `${AGENT.name}:${namespace}` }, agentRules(settings.exposed), account),
     { ...typeMeta(ConfigMap), metadata, data: { [SETTINGS_KEY]: JSON.stringify(settings) } },
     { ...typeMeta(Secret), metadata: { namespace, name: AGENT.token }, data: toSecretData({ token }) },
     { ...typeMeta(Secret), metadata: { namespace, name: AGENT.identity } },

@@ -7,13 +7,13 @@ import { secretText } from '../../kube/secrets.ts';
 import { renewalTime } from '../../pki/certificates.ts';
 import type { Connection } from '../../runtime/connection.ts';
 import type { StatusDraft } from '../../runtime/status.ts';
-import { parseExposedServices } from '../gateway/exposed.ts';
+import { EXPOSED_SERVICES, parseExposedServices } from '../gateway/exposed.ts';
 import { addressesOf } from './addresses.ts';
 import type { AgentSettings } from './agent-objects.ts';
 import { bundleOf, keepAuthorities } from './authorities.ts';
 import { certificateSecrets } from './certificates.ts';
 import { fleetAccessSecret, publishAddress } from './fleet-access.ts';
-import { SECRETS, SERVER } from './names.ts';
+import { SECRETS } from './names.ts';
 import { serverObjects } from './server-objects.ts';
 import type { Site } from './site.ts';
 
@@ -106,7 +106,7 @@ function reportSigned(secrets: Secret[], status: Status): void {
 
 function readExposed(site: Site, status: Status): AgentSettings['exposed'] {
   const { services, problems } = parseExposedServices(site.exposedServices());
-  const source = `the ConfigMap ${site.namespace}/${SERVER.exposedServices}`;
+  const source = `the ConfigMap ${site.namespace}/${EXPOSED_SERVICES}`;
   const type = 'ServicesExposed';
   status.set(
     problems.length > 0

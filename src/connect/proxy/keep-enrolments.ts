@@ -32,7 +32,9 @@ export function keepEnrolments(site: Site, { management, fleet }: ProxyHub): voi
       }
     },
   });
-  const enqueue = (member: string | undefined): void => void (member && loop.enqueue(member, 'backlog'));
+  function enqueue(member: string | undefined): void {
+    if (member) loop.enqueue(member, 'backlog');
+  }
   onMemberChange(scope, clusters, enqueue);
   addOns.subscribe(scope, ({ object }) => enqueue(object.metadata.namespace));
   enrolments.subscribe(scope, ({ object }) => enqueue(enrolledMember(object)));

@@ -13,7 +13,6 @@ export const SERVER = {
   name: CLUSTER_PROXY,
   component: 'proxy-server',
   userService: 'cluster-proxy-addon-user',
-  exposedServices: 'cluster-proxy-exposed-services',
   pullSecret: 'cluster-proxy-image-pull',
 } as const;
 

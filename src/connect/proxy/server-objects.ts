@@ -4,7 +4,7 @@ import type { ManagedProxyConfiguration } from '../../api/add-on/proxy-configura
 import { roleDeployment } from '../../delivery/role-deployment.ts';
 import { Secret, Service, ServiceAccount, type Deployment } from '../../kube/kinds.ts';
 import { typeMeta, type KubeObject } from '../../kube/object.ts';
-import { grant } from './grants.ts';
+import { grant } from '../../kube/rbac.ts';
 import { imageOf } from './image.ts';
 import { SERVER } from './names.ts';
 
@@ -20,13 +20,13 @@ const RULES: PolicyRule[] = [
   },
 ];
 
-/** All of the server but its certificates, without a namespace. `pullSecret` is the hub's own, if it has one. */
+/** All of the server but its certificates. `pullSecret` is the hub's own, if it has one. */
 export function serverObjects(
   configuration: ManagedProxyConfiguration,
   pullSecret: Secret | undefined,
 ): KubeObject[] {
   const { name } = SERVER;
-  const account = { kind: 'ServiceAccount', namespace: configuration.spec.proxyServer.namespace, name };
+  const at = { namespace: configuration.spec.proxyServer.namespace, name };
   const copies = (pullSecret ? [pullSecret] : []).map(({ type, data }) => ({
     ...typeMeta(Secret),
     metadata: { name: SERVER.pullSecret },
@@ -35,7 +35,7 @@ export function serverObjects(
   }));
   return [
     { ...typeMeta(ServiceAccount), metadata: { name } },
-    ...grant('Role', { name }, account, RULES),
+    ...grant(at, RULES, { kind: ServiceAccount.kind, ...at }),
     ...copies,
     ...services(configuration),
     deployment(configuration, copies),
@@ -45,15 +45,6 @@ export function serverObjects(
 function services({ spec }: ManagedProxyConfiguration): Service[] {
   const { entrypoint, inClusterServiceName } = spec.proxyServer;
   const { proxyServer, agentServer } = spec.deploy.ports;
-  const service = (metadata: Service['metadata'], type: string, ports: Record<string, number>): Service => ({
-    ...typeMeta(Service),
-    metadata,
-    spec: {
-      type,
-      selector: SERVER_LABELS,
-      ports: Object.entries(ports).map(([name, port]) => ({ name, port, targetPort: name })),
-    },
-  });
   const inner = [
     service({ name: inClusterServiceName }, 'ClusterIP', { clients: proxyServer, agents: agentServer }),
     service({ name: SERVER.userService }, 'ClusterIP', { users: USER_PORT }),
@@ -103,4 +94,16 @@ function deployment(configuration: ManagedProxyConfiguration, pullSecrets: Secre
   });
   // Agents find a new replica only once it is ready, so the old ones stay for a little longer.
   return { ...made, spec: made.spec && { ...made.spec, minReadySeconds: 5 } };
+}
+
+function service(metadata: Service['metadata'], type: string, ports: Record<string, number>): Service {
+  return {
+    ...typeMeta(Service),
+    metadata,
+    spec: {
+      type,
+      selector: SERVER_LABELS,
+      ports: Object.entries(ports).map(([name, port]) => ({ name, port, targetPort: name })),
+    },
+  };
 }

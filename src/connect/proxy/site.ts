@@ -20,6 +20,7 @@ import { Connection } from '../../runtime/connection.ts';
 import type { Informer } from '../../runtime/informer.ts';
 import { ownedBy } from '../../runtime/owners.ts';
 import type { Scope } from '../../runtime/scope.ts';
+import { EXPOSED_SERVICES } from '../gateway/exposed.ts';
 import { enrolledMember, enrolmentName } from './enrolments.ts';
 import { SERVER } from './names.ts';
 import { Replicas } from './replicas.ts';
@@ -56,7 +57,7 @@ export class Site {
     });
     this.#exposed = connection.informer(ConfigMap, {
       namespace,
-      fields: `metadata.name=${SERVER.exposedServices}`,
+      fields: `metadata.name=${EXPOSED_SERVICES}`,
     });
     this.#exposed.subscribe(scope, () => listener.onObject());
     for (const kind of KINDS) this.#cacheOf(kind).subscribe(scope, () => listener.onObject());

@@ -42,7 +42,7 @@ describe.each(['dial', 'CONNECT'])('a connection by %s', (way) => {
   });
 
   it('still sends after the target has ended its direction', async () => {
-    let received;
+    let received = Promise.resolve();
     const { ways } = await startWithTarget((socket) => (received = readAll(socket.end('done'))));
     const connection = await ways[way]();
     expect(String(await readAll(connection))).toBe('done');
@@ -58,11 +58,10 @@ describe.each(['dial', 'CONNECT'])('a connection by %s', (way) => {
   });
 
   it.each(['agent', 'server'])('fails at both ends when the %s is cut off', async (end) => {
-    let received;
-    const tunnel = await startWithTarget((socket) => (received = readAll(socket)));
+    const tunnel = await startWithTarget(() => {});
     const connection = await tunnel.ways[way]();
-    await soon(() => received !== undefined);
-    const outcomes = Promise.allSettled([readAll(connection), received]);
+    await soon(() => tunnel.target.sockets.size === 1);
+    const outcomes = Promise.allSettled([connection, ...tunnel.target.sockets].map(readAll));
     await tunnel[end].scope.stop();
     expect((await outcomes).map(({ reason }) => reason?.code)).toEqual(['ECONNRESET', 'ECONNRESET']);
   });
@@ -148,7 +147,8 @@ describe('a tunnel', () => {
     const web = createServer((request, response) => response.end(request.url));
     const { ways, agent } = await startWithTarget((socket) => web.emit('connection', socket));
     const pool = new Agent({ keepAlive: true, timeout: 60_000 });
-    pool.createConnection = (_options, done) => void ways.dial().then((socket) => done(null, socket), done);
+    pool.createConnection = (_options, deliver) =>
+      void ways.dial().then((socket) => deliver(null, socket), deliver);
     onTestFinished(() => pool.destroy());
     for (const path of ['/first', '/second']) {
       const [response] = await once(get({ agent: pool, path }), 'response');

@@ -14,19 +14,18 @@ import { ManagedProxyConfiguration } from '../../api/add-on/proxy-configuration.
 import type { Client } from '../../kube/client.ts';
 import {
   ClusterRole,
-  ClusterRoleBinding,
   CustomResourceDefinition,
   Deployment,
   Namespace,
   RoleBinding,
 } from '../../kube/kinds.ts';
 import { typeMeta, type KubeObject, type UntypedObject } from '../../kube/object.ts';
+import { binding, grant, RBAC } from '../../kube/rbac.ts';
 import { hubSubject } from '../providers/built-in-objects.ts';
 import type { Host } from '../providers/request.ts';
 import { HUB, kept, metadataFor } from './names.ts';
 import type { Settings } from './settings.ts';
 
-const RBAC = 'rbac.authorization.k8s.io';
 const READ = ['get', 'list', 'watch'];
 const KEEP = [...READ, 'create', 'patch', 'delete'];
 
@@ -49,21 +48,12 @@ const PROXY_RULES: PolicyRule[] = [
 
 /** What the hub needs to run add-ons. The CRDs come last, since it starts when it sees them. */
 export function addOnSurroundings(host: Pick<Host, 'namespace' | 'local'>): KubeObject[] {
-  const name = `${HUB}-add-ons`;
-  const binding = (role: string): object => ({
-    roleRef: { apiGroup: RBAC, kind: 'ClusterRole', name: role },
-    subjects: [hubSubject(host)],
-  });
+  const [hub, manager] = [hubSubject(host), { kind: ClusterRole.kind, name: PROXY_MANAGER }];
   const objects: UntypedObject[] = [
-    { ...typeMeta(ClusterRole), metadata: metadataFor(name), rules: CLUSTER_RULES },
-    { ...typeMeta(ClusterRoleBinding), metadata: metadataFor(name), ...binding(name) },
+    ...grant(metadataFor(`${HUB}-add-ons`), CLUSTER_RULES, hub),
     kept({ ...typeMeta(Namespace), metadata: { name: PROXY_NAMESPACE } }),
     { ...typeMeta(ClusterRole), metadata: metadataFor(PROXY_MANAGER), rules: PROXY_RULES },
-    {
-      ...typeMeta(RoleBinding),
-      metadata: metadataFor(PROXY_MANAGER, PROXY_NAMESPACE),
-      ...binding(PROXY_MANAGER),
-    },
+    binding(metadataFor(PROXY_MANAGER, PROXY_NAMESPACE), manager, hub),
   ];
   const definitions = ADD_ON_KINDS.map((kind) => kind.crd()).map((crd) =>
     kept({ ...crd, metadata: { ...crd.metadata, labels: { [LABELS.addOnApi]: 'true' } } }),

@@ -3,14 +3,13 @@ import { LABELS } from '../../api/keys.ts';
 import { HUB_PROVIDER, PROVIDER_LABELS } from '../../api/provider/provider.ts';
 import { Deployment, Namespace, ServiceAccount } from '../../kube/kinds.ts';
 import { typeMeta, type KubeObject, type UntypedObject } from '../../kube/object.ts';
+import { grant } from '../../kube/rbac.ts';
 import { hubSubject } from '../providers/built-in-objects.ts';
 import type { Host } from '../providers/request.ts';
 import { HUB, kept, metadataFor, PORTS } from './names.ts';
 import { deployment, disruptionBudget, httpProbe, service } from './pods.ts';
 import { revisionOf, settingsObject, type Settings } from './settings.ts';
 import { webhookConfiguration } from './webhooks.ts';
-
-const RBAC = 'rbac.authorization.k8s.io';
 
 const NAMESPACE_RULES: PolicyRule[] = [
   {
@@ -58,7 +57,11 @@ export function hubSurroundings(settings: Settings): KubeObject[] {
 
 /** What the hub may do whichever providers there are. */
 export function hubGrants(host: Pick<Host, 'namespace' | 'local'>): KubeObject[] {
-  return [...grant('Role', host, NAMESPACE_RULES), ...grant('ClusterRole', host, CLUSTER_RULES)];
+  const hub = hubSubject(host);
+  return [
+    ...grant(metadataFor(HUB, host.namespace), NAMESPACE_RULES, hub),
+    ...grant(metadataFor(HUB), CLUSTER_RULES, hub),
+  ];
 }
 
 export function hubDeployment(settings: Settings): Deployment {
@@ -84,20 +87,4 @@ export function hubDeployment(settings: Settings): Deployment {
     [LABELS.version]: settings.version.replace('+', '_'),
   };
   return { ...hub, metadata: { ...hub.metadata, labels } };
-}
-
-function grant(
-  kind: 'ClusterRole' | 'Role',
-  host: Pick<Host, 'namespace' | 'local'>,
-  rules: PolicyRule[],
-): UntypedObject[] {
-  const header = {
-    apiVersion: `${RBAC}/v1`,
-    metadata: metadataFor(HUB, kind === 'Role' ? host.namespace : undefined),
-  };
-  const subjects = [hubSubject(host)];
-  return [
-    { ...header, kind, rules },
-    { ...header, kind: `${kind}Binding`, roleRef: { apiGroup: RBAC, kind, name: HUB }, subjects },
-  ];
 }

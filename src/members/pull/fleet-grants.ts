@@ -1,4 +1,4 @@
-import type { PolicyRule, Subject } from 'kubernetes-types/rbac/v1.js';
+import type { PolicyRule } from 'kubernetes-types/rbac/v1.js';
 import {
   AGENT_IMAGE_RECORD,
   AGENT_LEASE,
@@ -11,8 +11,8 @@ import { HUB_USER, SYSTEM_NAMESPACE } from '../../api/keys.ts';
 import { FLEET_ID_RECORD } from '../../delivery/fleet-id.ts';
 import { ClusterRole } from '../../kube/kinds.ts';
 import { typeMeta, type UntypedObject } from '../../kube/object.ts';
+import { grant, groupNamed, RBAC, userNamed } from '../../kube/rbac.ts';
 
-export const RBAC = 'rbac.authorization.k8s.io';
 export const REQUESTS = { apiGroups: ['certificates.k8s.io'], resources: ['certificatesigningrequests'] };
 /** Each agent is bound to this in its own namespace alone. */
 export const AGENT_ROLE = 'fleetkeel:agent';
@@ -42,38 +42,28 @@ const HUB_RULES: PolicyRule[] = [
 
 /** What the fleet API needs so that clusters can register, whichever they are. */
 export function registrationGrants(): UntypedObject[] {
-  const hub = [{ apiGroup: RBAC, kind: 'User', name: HUB_USER }];
-  const [tokens, everyone] = [groups(TOKEN_GROUP), groups('system:authenticated', 'system:unauthenticated')];
+  const [hub, tokens] = [userNamed(HUB_USER), groupNamed(TOKEN_GROUP)];
+  const everyone = ['system:authenticated', 'system:unauthenticated'].map(groupNamed);
   const spendTokens = [{ apiGroups: [''], resources: ['secrets'], verbs: ['patch'] }];
   return [
     { ...typeMeta(ClusterRole), metadata: { name: AGENT_ROLE }, rules: AGENT_RULES },
-    ...grant('fleetkeel:registrar', undefined, HUB_RULES, hub),
-    ...grant('fleetkeel:registrar', TOKEN_NAMESPACE, spendTokens, hub),
-    ...grant('fleetkeel:token', undefined, [{ ...REQUESTS, verbs: ['create', 'get', 'delete'] }], tokens),
-    ...grant('fleetkeel:token', SYSTEM_NAMESPACE, reading(FLEET_ID_RECORD, AGENT_IMAGE_RECORD), tokens),
-    ...grant('fleetkeel:discovery', CLUSTER_INFO.namespace, reading(CLUSTER_INFO), everyone),
+    ...grant({ name: 'fleetkeel:registrar' }, HUB_RULES, hub),
+    ...grant({ namespace: TOKEN_NAMESPACE, name: 'fleetkeel:registrar' }, spendTokens, hub),
+    ...grant({ name: 'fleetkeel:token' }, [{ ...REQUESTS, verbs: ['create', 'get', 'delete'] }], tokens),
+    ...grant(
+      { namespace: SYSTEM_NAMESPACE, name: 'fleetkeel:token' },
+      reading(FLEET_ID_RECORD, AGENT_IMAGE_RECORD),
+      tokens,
+    ),
+    ...grant(
+      { namespace: CLUSTER_INFO.namespace, name: 'fleetkeel:discovery' },
+      reading(CLUSTER_INFO),
+      ...everyone,
+    ),
   ];
-}
-
-function groups(...names: string[]): Subject[] {
-  return names.map((name) => ({ apiGroup: RBAC, kind: 'Group', name }));
 }
 
 function reading(...configMaps: { name: string }[]): PolicyRule[] {
   const resourceNames = configMaps.map(({ name }) => name);
   return [{ apiGroups: [''], resources: ['configmaps'], resourceNames, verbs: ['get'] }];
-}
-
-function grant(
-  name: string,
-  namespace: string | undefined,
-  rules: PolicyRule[],
-  subjects: Subject[],
-): UntypedObject[] {
-  const kind = namespace ? 'Role' : 'ClusterRole';
-  const header = { apiVersion: `${RBAC}/v1`, metadata: { name, namespace } };
-  return [
-    { ...header, kind, rules },
-    { ...header, kind: `${kind}Binding`, roleRef: { apiGroup: RBAC, kind, name }, subjects },
-  ];
 }

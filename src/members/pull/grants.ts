@@ -5,14 +5,15 @@ import { isPull } from '../../delivery/member.ts';
 import { executionNamespace, memberOf } from '../../delivery/names.ts';
 import type { Client } from '../../kube/client.ts';
 import { sameJson } from '../../kube/json.ts';
-import { ClusterRole, ClusterRoleBinding, Namespace, RoleBinding } from '../../kube/kinds.ts';
-import { isBeingDeleted, typeMeta, type Kind, type UntypedObject } from '../../kube/object.ts';
+import { ClusterRole, Namespace } from '../../kube/kinds.ts';
+import { isBeingDeleted, type Kind, type UntypedObject } from '../../kube/object.ts';
+import { binding, grant, userNamed } from '../../kube/rbac.ts';
 import type { LabelSelector } from '../../kube/selectors.ts';
 import type { Connection } from '../../runtime/connection.ts';
 import type { Informer } from '../../runtime/informer.ts';
 import { startLoop } from '../../runtime/loop.ts';
 import type { Scope } from '../../runtime/scope.ts';
-import { AGENT_ROLE, RBAC, REQUESTS } from './fleet-grants.ts';
+import { AGENT_ROLE, REQUESTS } from './fleet-grants.ts';
 
 const OF_AGENTS: LabelSelector = { matchExpressions: [{ key: LABELS.agentOf, operator: 'Exists' }] };
 
@@ -63,14 +64,13 @@ export function keepAgentGrants(scope: Scope, fleet: Connection): void {
 }
 
 export async function revokeAgent(fleet: Client, member: string): Promise<void> {
-  await Promise.all(grantsOf(member, '').map((grant) => fleet.delete(grant, grant.metadata)));
+  await Promise.all(grantsOf(member, '').map((object) => fleet.delete(object, object.metadata)));
 }
 
 function grantsOf(member: string, registration: string): UntypedObject[] {
   const name = AGENT_USER_PREFIX + member;
   const metadata = { name, labels: { [LABELS.system]: 'true', [LABELS.agentOf]: member } };
-  const subjects = [{ apiGroup: RBAC, kind: 'User', name: agentUser(member, registration) }];
-  const roleRef = { apiGroup: RBAC, kind: ClusterRole.kind, name };
+  const agent = userNamed(agentUser(member, registration));
   const ownCluster = { apiGroups: ['cluster.karmada.io'], resourceNames: [member] };
   const rules = [
     { ...ownCluster, resources: ['clusters'], verbs: ['get', 'list', 'watch'] },
@@ -78,18 +78,13 @@ function grantsOf(member: string, registration: string): UntypedObject[] {
     { ...REQUESTS, verbs: ['create'] },
     { ...REQUESTS, resourceNames: [REQUEST_PREFIXES.agent + member], verbs: ['get', 'delete'] },
   ];
+  const beside = { ...metadata, namespace: executionNamespace(member) };
   return [
-    { ...typeMeta(ClusterRole), metadata, rules },
-    { ...typeMeta(ClusterRoleBinding), metadata, roleRef, subjects },
-    {
-      ...typeMeta(RoleBinding),
-      metadata: { ...metadata, namespace: executionNamespace(member) },
-      roleRef: { ...roleRef, name: AGENT_ROLE },
-      subjects,
-    },
+    ...grant(metadata, rules, agent),
+    binding(beside, { kind: ClusterRole.kind, name: AGENT_ROLE }, agent),
   ];
 }
 
-function termsOf(grant: UntypedObject | undefined): unknown[] {
-  return [grant?.rules, grant?.subjects];
+function termsOf(object: UntypedObject | undefined): unknown[] {
+  return [object?.rules, object?.subjects];
 }
