@@ -12,7 +12,9 @@ import { DialError } from './dialling.ts';
 import type { AgentOptions } from './ends.ts';
 import { Link, SESSION_OPTIONS } from './link.ts';
 import { headersOfFailure, targetOfHeaders, type Notice } from './messages.ts';
+import { readingAlways } from './reading-always.ts';
 import { abort, splice } from './splice.ts';
+import { resetStream } from './stream.ts';
 
 // Both are shorter than the server's limits, so that it hears the reason.
 const OPEN_LIMIT_MS = 8000;
@@ -29,8 +31,15 @@ export interface Answering extends Pick<AgentOptions, 'open' | 'probe'> {
 /** The agent's end of one tunnel: it serves HTTP/2 on the connection that it has dialled. */
 export function answerOn(socket: Socket, context: Answering): Link {
   const { backlog, clock } = context;
-  const session = performServerHandshake(socket, SESSION_OPTIONS);
+  const session = performServerHandshake(readingAlways(socket), SESSION_OPTIONS);
   const link = new Link(socket, session, backlog, clock);
+  const streams = new Map<number | undefined, ServerHttp2Stream>();
+
+  function hear(notice: Notice): void {
+    if (notice.abort === undefined) return context.onNotice(notice);
+    const stream = streams.get(notice.abort);
+    if (stream) resetStream(stream);
+  }
 
   /** Runs the work until it is out of time or the server has given up. */
   async function within<T>(
@@ -76,7 +85,7 @@ export function answerOn(socket: Socket, context: Answering): Link {
 
   async function answer(stream: ServerHttp2Stream, headers: IncomingHttpHeaders): Promise<void> {
     if (headers[':path'] === '/control') {
-      if (respond(stream, { ':status': 200 }, false)) link.control(stream, context.onNotice);
+      if (respond(stream, { ':status': 200 }, false)) link.control(stream, hear);
     } else if (headers[':path'] === '/probe') {
       await within(PROBE_LIMIT_MS, stream, context.probe);
       respond(stream, { ':status': 200 }, true);
@@ -86,6 +95,11 @@ export function answerOn(socket: Socket, context: Answering): Link {
   session.on('stream', (stream, headers) => {
     stream.on('error', () => stream.destroy());
     if (stream.closed || stream.destroyed) return;
+    const { id } = stream;
+    streams.set(
+      id,
+      stream.once('close', () => streams.delete(id)),
+    );
     answer(stream, headers).catch((error: unknown) => {
       const failure = error instanceof DialError ? error : new DialError('Unreachable', messageOf(error));
       respond(stream, headersOfFailure(failure), true);

@@ -4,7 +4,7 @@ import type { Clock } from '../../kube/clock.ts';
 import { messageOf } from '../../kube/errors.ts';
 import type { Backlog } from './backlog.ts';
 import { fromLine, LONGEST_MESSAGE, Notice, toLine } from './messages.ts';
-import { TunnelStream } from './stream.ts';
+import { TunnelStream, type StreamHooks } from './stream.ts';
 
 // A stream moves about two thirds of its window per round trip, and holds all of it if its reader stalls.
 const WIDE_WINDOW = 8 * 1024 * 1024;
@@ -19,9 +19,6 @@ export const SESSION_OPTIONS = {
   settings: { initialWindowSize: WIDE_WINDOW, maxConcurrentStreams: 4096, enablePush: false },
   // In MB. Past it Node refuses new streams, and what stalled ones have queued counts. We have our own limits.
   maxSessionMemory: 4096,
-  // By default nghttp2 ends the session after 1,000 quick resets, and every aborted connection is one.
-  streamResetBurst: 1_000_000,
-  streamResetRate: 1_000_000,
 };
 
 /** What both ends of a tunnel do with their session: ping, set windows, count streams and exchange notices. */
@@ -66,8 +63,11 @@ export class Link {
   }
 
   /** Makes a connection of the stream. It counts as open until all its data is sent and read. */
-  carry(stream: Http2Stream): TunnelStream {
-    const connection = new TunnelStream(stream, this.#backlog, () => this.#adjustWindow());
+  carry(stream: Http2Stream, reset?: StreamHooks['reset']): TunnelStream {
+    const connection = new TunnelStream(stream, this.#backlog, {
+      onBacklog: () => this.#adjustWindow(),
+      reset,
+    });
     let openParts = 2;
     const onClose = (): void => {
       if (--openParts > 0) return;

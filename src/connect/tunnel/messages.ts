@@ -39,6 +39,8 @@ export const Notice = z.object({
   stopping: z.boolean().optional(),
   /** The sender wants this tunnel replaced by another. */
   retired: z.boolean().optional(),
+  /** The server wants the stream with this id reset. */
+  abort: z.number().optional(),
 });
 export type Notice = z.infer<typeof Notice>;
 

@@ -6,6 +6,18 @@ type Done = (error?: Error | null) => void;
 
 const BUFFER_BYTES = 64 * 1024;
 
+export interface StreamHooks {
+  /** The count of unread bytes has changed. */
+  onBacklog?: () => void;
+  /** In place of `resetStream`. */
+  reset?: ((stream: Http2Stream) => void) | undefined;
+}
+
+export function resetStream(stream: Http2Stream): void {
+  // Without an error, Node would send what looks like a clean end.
+  stream.destroy(new Error('Aborted'));
+}
+
 export function connectionReset(message: string, cause?: unknown): Error {
   return Object.assign(new Error(message, { cause }), { code: 'ECONNRESET' });
 }
@@ -19,16 +31,16 @@ export function connectionReset(message: string, cause?: unknown): Error {
 export class TunnelStream extends Duplex {
   readonly #stream: Http2Stream;
   readonly #backlog: Backlog;
-  readonly #onBacklog: (() => void) | undefined;
+  readonly #hooks: StreamHooks;
   #counted = 0;
   #isHeldBack = false;
   #hasAllData = false;
 
-  constructor(stream: Http2Stream, backlog: Backlog, onBacklog?: () => void) {
+  constructor(stream: Http2Stream, backlog: Backlog, hooks: StreamHooks = {}) {
     super({ allowHalfOpen: true, highWaterMark: BUFFER_BYTES });
     this.#stream = stream;
     this.#backlog = backlog;
-    this.#onBacklog = onBacklog;
+    this.#hooks = hooks;
 
     const push = stream.push.bind(stream);
     stream.push = (chunk: Buffer | null): boolean => {
@@ -81,8 +93,8 @@ export class TunnelStream extends Duplex {
   }
 
   override _destroy(error: Error | null, done: Done): void {
-    // Without an error, Node would send what looks like a clean end.
-    if (!this.#hasAllData || !this.writableFinished) this.#stream.destroy(error ?? new Error('Aborted'));
+    const { reset = resetStream } = this.#hooks;
+    if (!this.#hasAllData || !this.writableFinished) reset(this.#stream);
     this.#count();
     done(error);
   }
@@ -131,7 +143,7 @@ export class TunnelStream extends Duplex {
     if (waiting === this.#counted) return;
     this.#backlog.add(waiting - this.#counted);
     this.#counted = waiting;
-    this.#onBacklog?.();
+    this.#hooks.onBacklog?.();
   }
 
   /** What the peer had sent in full before it aborted is still delivered. */

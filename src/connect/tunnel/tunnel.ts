@@ -6,10 +6,11 @@ import type { AgentIdentity } from './credentials.ts';
 import type { Target } from './dialling.ts';
 import { Link, SESSION_OPTIONS } from './link.ts';
 import { failureOfHeaders, headersOfTarget } from './messages.ts';
-import type { TunnelStream } from './stream.ts';
+import { resetStream, type TunnelStream } from './stream.ts';
 
 const ACKNOWLEDGEMENT_LIMIT_MS = 2000;
 const PROBE_LIMIT_MS = 6000;
+const RESET_LIMIT_MS = 10_000;
 
 /** An agent, as its certificate shows it. */
 export interface Peer extends AgentIdentity {
@@ -58,7 +59,7 @@ export class Tunnel {
     hasAlternative: () => boolean,
   ): Promise<TunnelStream | undefined> {
     const stream = this.#session.request(headersOfTarget(target));
-    const connection = this.link.carry(stream);
+    const connection = this.link.carry(stream, () => this.#askForReset(stream));
     return new Promise((resolve, reject) => {
       const onSilence = (): void => {
         this.isSuspect = true;
@@ -95,6 +96,19 @@ export class Tunnel {
     const problem = await this.#outcomeOf(this.#session.request({ ':path': '/probe' }));
     this.isSuspect = problem !== undefined;
     return problem;
+  }
+
+  /**
+   * An HTTP/2 server, as the agent is, ends its session after 1,000 quick resets, and before Node 22 no option
+   * changes that. A client takes any number.
+   */
+  #askForReset(stream: ClientHttp2Stream): void {
+    if (stream.id === undefined || stream.closed || stream.destroyed) return resetStream(stream);
+    this.link.tell({ abort: stream.id });
+    stream.once(
+      'close',
+      this.#clock.after(RESET_LIMIT_MS, () => resetStream(stream)),
+    );
   }
 
   #outcomeOf(probe: ClientHttp2Stream): Promise<string | undefined> {

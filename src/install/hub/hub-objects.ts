@@ -2,7 +2,7 @@ import type { PolicyRule } from 'kubernetes-types/rbac/v1.js';
 import { LABELS } from '../../api/keys.ts';
 import { HUB_PROVIDER, PROVIDER_LABELS } from '../../api/provider/provider.ts';
 import { Deployment, Namespace, ServiceAccount } from '../../kube/kinds.ts';
-import { typeMeta, type KubeObject, type UntypedObject } from '../../kube/object.ts';
+import { typeMeta, type KubeObject } from '../../kube/object.ts';
 import { grant } from '../../kube/rbac.ts';
 import { hubSubject } from '../providers/built-in-objects.ts';
 import type { Host } from '../providers/request.ts';
