@@ -41,15 +41,16 @@ const dividing = (replicaScheduling, more) => ({ placement: { replicaScheduling,
 
 test('replicas are divided by the room that members report, wait when there is none, and rebalance on request', async () => {
   const namespace = await newNamespace();
-  // Each member has 32 cores, and so room for eight of these.
+  // Each member has 32 cores, of which the tunnel's agent takes 20m, and so room for eight of these.
   const large = (name, replicas) =>
     withPod(deployment(namespace, name, replicas), {
-      containers: [{ ...podSpec().containers[0], resources: { requests: { cpu: '4' } } }],
+      containers: [{ ...podSpec().containers[0], resources: { requests: { cpu: '3990m' } } }],
     });
+  const leftBy = (...counts) => counts.map((count) => `${31_980 - 3990 * count}m`);
   const freeCores = async () =>
     (await fleet.list(Cluster)).items.map((cluster) => summariseMember(cluster).free.cpu);
   const lodger = await member1.create(large('lodger', 4));
-  await expectSoon(freeCores, ['16', '32', '32']);
+  await expectSoon(freeCores, leftBy(4, 0, 0));
 
   const web = large('web', 5);
   await apply(
@@ -62,7 +63,7 @@ test('replicas are divided by the room that members report, wait when there is n
     ),
   );
   await expectSoon(() => replicasOf(web), [1, 2, 2]);
-  await expectSoon(freeCores, ['12', '24', '24']);
+  await expectSoon(freeCores, leftBy(5, 2, 2));
 
   await apply(large('web', 24));
   await expectSoon(
@@ -75,7 +76,7 @@ test('replicas are divided by the room that members report, wait when there is n
 
   await apply(large('web', 3));
   await expectSoon(() => replicasOf(web), [1, 1, 1]);
-  await expectSoon(freeCores, ['28', '28', '28']);
+  await expectSoon(freeCores, leftBy(1, 1, 1));
   await apply(policy(namespace, 'web', [byName(web)], dividing({ replicaDivisionPreference: 'Aggregated' })));
   await expectStill(() => replicasOf(web), [1, 1, 1]);
   await patch(fleet, bindingOf(web), { spec: { rescheduleTriggeredAt: '2030-01-01T00:00:00Z' } });

@@ -38,7 +38,7 @@ const ROLES: Record<string, Role> = {
 
 /** Each role's code is loaded only if it runs. */
 export async function run(roles: string[], options: RunOptions): Promise<void> {
-  keepHeapSmall();
+  keepHeapSmall({ carriesStreams: roles.some((role) => role.startsWith('tunnel-')) });
   const log = pino(
     { level: options.logLevel, base: undefined, timestamp: pino.stdTimeFunctions.isoTime },
     pino.destination({ fd: 2, sync: true }),

@@ -10,7 +10,7 @@ export interface BacklogLimits {
   shed: number;
 }
 
-export const MEMBER_BACKLOG: BacklogLimits = { narrow: 16 * MIB, refuse: 64 * MIB, shed: 96 * MIB };
+export const MEMBER_BACKLOG: BacklogLimits = { narrow: 24 * MIB, refuse: 96 * MIB, shed: 128 * MIB };
 export const SERVER_BACKLOG: BacklogLimits = { narrow: 64 * MIB, refuse: 192 * MIB, shed: 256 * MIB };
 
 /** Counts the bytes that have arrived and wait for a slow reader. A member's count towards the server's. */

@@ -7,10 +7,10 @@ import { fromLine, LONGEST_MESSAGE, Notice, toLine } from './messages.ts';
 import { TunnelStream, type StreamHooks } from './stream.ts';
 
 // A stream moves about two thirds of its window per round trip, and holds all of it if its reader stalls.
-const WIDE_WINDOW = 8 * 1024 * 1024;
+const WIDE_WINDOW = 16 * 1024 * 1024;
 const NARROW_WINDOW = 128 * 1024;
 // Also the most that can still arrive after the windows have been narrowed.
-const CONNECTION_WINDOW = 16 * 1024 * 1024;
+const CONNECTION_WINDOW = 32 * 1024 * 1024;
 
 const PING_INTERVAL_MS = 2500;
 const MOST_SILENT_INTERVALS = 3;

@@ -2,7 +2,7 @@ import type { Socket } from 'node:net';
 import { Duplex } from 'node:stream';
 
 // More than flow control lets the other end send.
-const MOST_UNREAD_BYTES = 32 * 1024 * 1024;
+const MOST_UNREAD_BYTES = 48 * 1024 * 1024;
 
 /**
  * Stands between a session and its socket. Node's HTTP/2 reads nothing while one of its writes is under way, so two
@@ -13,8 +13,13 @@ export function readingAlways(socket: Socket): Duplex {
     readableHighWaterMark: MOST_UNREAD_BYTES,
     read: () => void socket.resume(),
     write: (chunk: Buffer, _encoding, done) => void socket.write(chunk, done),
-    writev: (chunks, done) =>
-      void socket.write(Buffer.concat(chunks.map(({ chunk }) => chunk as Buffer)), done),
+    writev(chunks, done) {
+      socket.cork();
+      for (const [index, { chunk }] of chunks.entries()) {
+        socket.write(chunk as Buffer, index === chunks.length - 1 ? done : undefined);
+      }
+      socket.uncork();
+    },
   });
   socket.on('data', (chunk: Buffer) => wire.push(chunk) || socket.pause());
   socket.on('end', () => wire.push(null)).on('close', () => wire.destroy());

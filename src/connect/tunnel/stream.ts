@@ -5,6 +5,9 @@ import type { Backlog } from './backlog.ts';
 type Done = (error?: Error | null) => void;
 
 const BUFFER_BYTES = 64 * 1024;
+const BATCH_BYTES = 256 * 1024;
+// A smaller chunk is likely to be a whole message, for which someone waits.
+const BULK_BYTES = 8 * 1024;
 
 export interface StreamHooks {
   /** The count of unread bytes has changed. */
@@ -32,6 +35,8 @@ export class TunnelStream extends Duplex {
   readonly #stream: Http2Stream;
   readonly #backlog: Backlog;
   readonly #hooks: StreamHooks;
+  #batch: Buffer[] = [];
+  #batchBytes = 0;
   #counted = 0;
   #isHeldBack = false;
   #hasAllData = false;
@@ -45,6 +50,7 @@ export class TunnelStream extends Duplex {
     const push = stream.push.bind(stream);
     stream.push = (chunk: Buffer | null): boolean => {
       if (chunk) return this.#receive(chunk);
+      this.#deliver();
       // The peer's END_STREAM is the only end that comes while the stream is open.
       if (!stream.closed && !stream.destroyed) {
         this.#hasAllData = true;
@@ -133,9 +139,25 @@ export class TunnelStream extends Duplex {
       this.destroy(connectionReset('The connection was aborted: the tunnel holds too much unread data'));
       return false;
     }
-    this.#isHeldBack = !this.push(this.readableLength > 0 ? detached(chunk) : chunk);
-    this.#count();
+    this.#batchBytes += chunk.length;
+    const isFirst = this.#batch.push(chunk) === 1;
+    if (this.#batchBytes >= BATCH_BYTES || (isFirst && chunk.length < BULK_BYTES)) this.#deliver();
+    else if (isFirst) setImmediate(() => this.#deliver());
+    this.#isHeldBack ||= this.readableLength >= BUFFER_BYTES;
     return !this.#isHeldBack;
+  }
+
+  /**
+   * Frames have at most 16 KiB, and a write for each would cost more than their bytes do. The copy also frees the
+   * read that they are views of, which holds other streams' data too.
+   */
+  #deliver(): void {
+    const [batch, bytes] = [this.#batch, this.#batchBytes];
+    if (batch.length === 0) return;
+    [this.#batch, this.#batchBytes] = [[], 0];
+    if (this.destroyed) return;
+    this.push(Buffer.concat(batch, bytes));
+    this.#count();
   }
 
   #count(): void {
@@ -151,12 +173,4 @@ export class TunnelStream extends Duplex {
     if (this.#hasAllData && !this.readableEnded) this.once('end', () => this.destroy(error));
     else this.destroy(error);
   }
-}
-
-/** A chunk is a view of all that one read brought, and would keep other streams' data alive while it waits. */
-function detached(chunk: Buffer): Buffer {
-  if (chunk.length * 2 > chunk.buffer.byteLength) return chunk;
-  const copy = Buffer.allocUnsafeSlow(chunk.length);
-  chunk.copy(copy);
-  return copy;
 }
