@@ -47,15 +47,13 @@ export class TunnelStream extends Duplex {
     this.#backlog = backlog;
     this.#hooks = hooks;
 
+    // What came in the same read as its headers may be there already.
+    if (stream.readableLength > 0) this.#receive(stream.read() as Buffer);
+    if (stream.state.remoteClose) this.#receiveEnd();
     const push = stream.push.bind(stream);
     stream.push = (chunk: Buffer | null): boolean => {
       if (chunk) return this.#receive(chunk);
-      this.#deliver();
-      // The peer's END_STREAM is the only end that comes while the stream is open.
-      if (!stream.closed && !stream.destroyed) {
-        this.#hasAllData = true;
-        this.push(null);
-      }
+      this.#receiveEnd();
       return push(null);
     };
     let cause: unknown;
@@ -145,6 +143,14 @@ export class TunnelStream extends Duplex {
     else if (isFirst) setImmediate(() => this.#deliver());
     this.#isHeldBack ||= this.readableLength >= BUFFER_BYTES;
     return !this.#isHeldBack;
+  }
+
+  #receiveEnd(): void {
+    this.#deliver();
+    // The peer's END_STREAM is the only end that comes while the stream is open.
+    if (!this.#isOpen()) return;
+    this.#hasAllData = true;
+    this.push(null);
   }
 
   /**

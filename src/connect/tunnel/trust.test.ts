@@ -1,0 +1,180 @@
+import { X509Certificate } from 'node:crypto';
+import { describe, expect, it } from 'vitest';
+import { openScope } from '../../../test/support/runtime-scopes.ts';
+import {
+  API_SERVER,
+  createFleet,
+  createTrust,
+  echoed,
+  readAll,
+  sendConnect,
+  soon,
+} from '../../../test/support/tunnel.ts';
+import { createSigningKey } from '../../pki/certificates.ts';
+import { Refused } from './ends.ts';
+import { enrol, renew } from './enrolment.ts';
+import { ask } from './handshake.ts';
+
+const DAY_MS = 86_400_000;
+const closed = (socket) => new Promise((resolve) => socket.resume().once('close', resolve));
+
+describe('a tunnel', () => {
+  it("is that of the member in the agent's certificate, and no other's", async () => {
+    const fleet = await createFleet();
+    const server = await fleet.startServer();
+    const claim = { type: 'tunnel', connectedTo: [], member: 'edge' };
+    await ask(openScope().scope, server.entrypoint, await fleet.trust.agent('other'), claim);
+    await fleet.startAgent(server.agentPort, { member: 'other' });
+    await soon(() => server.reachable().length > 0);
+    expect(server.reachable()).toEqual(['other']);
+    await expect(server.dial('edge', API_SERVER)).rejects.toMatchObject({ code: 'Offline' });
+  });
+
+  it.each([
+    [
+      "another member's id",
+      (trust) => trust.agent('edge', { id: 'id-of-other' }),
+      'from another registration of edge',
+    ],
+    ['no member', (trust) => trust.agent('nowhere'), 'There is no member nowhere'],
+    [
+      'an expired certificate',
+      (trust) => trust.agent('edge', { now: Date.now() - 2 * DAY_MS }),
+      'has expired',
+    ],
+    ["a client's certificate", (trust) => trust.client, 'not from a CA that is trusted for agents'],
+    [
+      "a certificate from the clients' CA",
+      (trust) => trust.agent('edge', { authority: trust.authorities.clients }),
+      'not from a CA that is trusted for agents',
+    ],
+  ])('is refused to an agent with %s, which learns why', async (_what, identityFrom, reason) => {
+    const fleet = await createFleet();
+    const server = await fleet.startServer();
+    const agent = await fleet.startAgent(server.agentPort, { identity: await identityFrom(fleet.trust) });
+    expect(await soon(() => agent.refusals[0])).toContain(reason);
+    expect(agent.problem()).toContain(reason);
+    expect(await server.metric('agents')).toBe(0);
+  });
+
+  it('is not offered to a server from another CA', async () => {
+    const fleet = await createFleet();
+    const { credentials } = await createTrust();
+    const agents = { ...credentials.agents, trusted: fleet.trust.credentials.agents.trusted };
+    const impostor = await fleet.startServer({ credentials: { ...credentials, agents } });
+    const agent = await fleet.startAgent(impostor.agentPort);
+    await soon(() => /Cannot reach .*certificate/.test(agent.problem()));
+    expect(await impostor.metric('agents')).toBe(0);
+  });
+
+  it('ends, with its streams, when its member is revoked', async () => {
+    const fleet = await createFleet();
+    const { server, agent } = await fleet.startPair();
+    const stream = await server.dial('edge', API_SERVER);
+    fleet.ids.set('edge', 'the-next-registration');
+    server.review('edge');
+    await expect(readAll(stream)).rejects.toMatchObject({ code: 'ECONNRESET' });
+    expect(server.reachable()).toEqual([]);
+    expect(await soon(() => agent.refusals[0])).toContain('another registration');
+  });
+
+  it('that sends malformed frames is closed, and no other', async () => {
+    const fleet = await createFleet();
+    const { server } = await fleet.startPair();
+    const bystander = await server.dial('edge', API_SERVER);
+    const request = { type: 'tunnel', connectedTo: [] };
+    const { socket } = await ask(
+      openScope().scope,
+      server.entrypoint,
+      await fleet.trust.agent('other'),
+      request,
+    );
+    socket.write(Buffer.alloc(100_000, 1));
+    await closed(socket);
+
+    const stranger = fleet.openClient({ clientPort: server.agentPort }, {});
+    stranger.write('{"type":"enrol"}\n');
+    expect(await readAll(stranger).catch(() => '')).toHaveLength(0);
+    expect(await echoed(bystander)).toBe('hello');
+    expect(server.failures).toEqual([]);
+  });
+});
+
+it("the client port takes neither an agent's certificate nor none", async () => {
+  const fleet = await createFleet();
+  const { server, agent } = await fleet.startPair();
+  const [other, { clients }] = [await fleet.trust.agent('other'), fleet.trust.authorities];
+  const statusWith = (identity) => sendConnect(fleet.openClient(server, identity), 'edge:443');
+  expect(await statusWith(other)).toBeUndefined();
+  expect(await statusWith({})).toBeUndefined();
+  expect(await statusWith(await fleet.trust.agent('other', { authority: clients }))).toBe(403);
+  expect(agent.targets).toEqual([]);
+  expect(await statusWith(fleet.trust.client)).toBe(200);
+});
+
+describe('a certificate', () => {
+  it("is had for the member's token, and then for the last certificate, always in the member's name", async () => {
+    const fleet = await createFleet();
+    const [server, { scope }] = [await fleet.startServer(), openScope()];
+    fleet.tokens.set('edge', 'of-edge').set('other', 'of-other');
+    const [key, nextKey] = [await createSigningKey(), await createSigningKey()];
+    const enrolWith = (token) => enrol(scope, server.entrypoint, { member: 'edge', token, key });
+    await expect(enrolWith('of-other')).rejects.toThrow(Refused);
+    const first = await enrolWith('of-edge');
+    await expect(enrolWith('of-edge')).rejects.toThrow(Refused);
+
+    const certificate = await renew(scope, server.entrypoint, { certificate: first, key }, nextKey);
+    expect(new X509Certificate(certificate).subject).toBe(new X509Certificate(first).subject);
+    await fleet.startAgent(server.agentPort, { identity: { certificate, key: nextKey } });
+    await soon(() => server.reachable().includes('edge'));
+    await expect(renew(scope, server.entrypoint, fleet.trust.client, nextKey)).rejects.toThrow(Refused);
+  });
+
+  it('and every CA can be replaced under an open stream', async () => {
+    const [fleet, next] = [await createFleet(), await createTrust()];
+    const { server, agent } = await fleet.startPair();
+    const stream = fleet.openClient(server);
+    await sendConnect(stream, 'edge:443');
+
+    const overlapping = (port) => ({
+      ...next.credentials[port],
+      trusted: fleet.trust.credentials[port].trusted + next.credentials[port].trusted,
+    });
+    agent.credentials.entrypoint.ca += next.ca;
+    agent.refresh();
+    server.setCredentials({
+      ...next.credentials,
+      agents: overlapping('agents'),
+      clients: overlapping('clients'),
+    });
+    expect(await echoed(stream)).toBe('hello');
+    Object.assign(agent.credentials, {
+      entrypoint: { ...server.entrypoint, ca: next.ca },
+      identity: await next.agent('edge'),
+    });
+    agent.refresh();
+    server.setCredentials(next.credentials);
+
+    fleet.expected.add('edge');
+    expect(await echoed(await server.dial('edge', API_SERVER))).toBe('hello');
+    expect(await echoed(stream)).toBe('hello');
+    await readAll(stream.end());
+    await soon(async () => (await server.metric('agents')) === 1 && (await agent.metric('servers')) === 1);
+  });
+
+  it('that is unusable is passed over at both ends, and the last good one serves on', async () => {
+    const fleet = await createFleet();
+    const { server, agent } = await fleet.startPair();
+    const { credentials, client } = fleet.trust;
+    expect(() =>
+      server.setCredentials({ ...credentials, clients: { ...credentials.clients, key: client.key } }),
+    ).toThrow('The credentials for the client port are unusable: the key does not belong to the certificate');
+    agent.credentials.identity = { certificate: 'half a fi', key: '' };
+    agent.refresh();
+    expect(await sendConnect(fleet.openClient(server), 'edge:443')).toBe(200);
+
+    await server.scope.stop();
+    const restarted = await fleet.startServer({ agentPort: server.agentPort });
+    await soon(() => restarted.reachable().includes('edge'));
+  });
+});
