@@ -15,7 +15,7 @@ import { Client } from '../kube/client.ts';
 import { poll } from '../kube/clock.ts';
 import type { ClusterConfig } from '../kube/config.ts';
 import { valueAt } from '../kube/json.ts';
-import { ClusterRole, Service } from '../kube/kinds.ts';
+import { ClusterRole, ClusterRoleBinding, Service } from '../kube/kinds.ts';
 import { loadConfig } from '../kube/kubeconfig.ts';
 import { typeMeta } from '../kube/object.ts';
 import { binding, userNamed } from '../kube/rbac.ts';
@@ -34,6 +34,7 @@ export interface NodePortRoute {
   userPort: number;
 }
 
+const ADMIN_BINDING = { name: 'fleetkeel-sandbox-admin' };
 const THE_ONE = { name: CLUSTER_PROXY };
 // The configuration's generations: as it is installed, and with the entrypoint from here.
 const [INSTALLED, OPENED] = [1, 2];
@@ -64,6 +65,7 @@ export async function openTunnel(management: ClusterConfig, route?: NodePortRout
 
 /** Lets the fleet API's administrator do anything on a member through the tunnel. */
 export async function bindAdministrator(fleet: Client, member: Client): Promise<void> {
+  if (await member.find(ClusterRoleBinding, ADMIN_BINDING)) return;
   const review = {
     apiVersion: 'authentication.k8s.io/v1',
     kind: 'SelfSubjectReview',
@@ -72,9 +74,7 @@ export async function bindAdministrator(fleet: Client, member: Client): Promise<
   const answer = await fleet.create(review);
   const user = String(valueAt(answer, 'status', 'userInfo', 'username'));
   const role = { kind: ClusterRole.kind, name: 'cluster-admin' };
-  await installObjects(member, [
-    binding({ name: 'fleetkeel-sandbox-admin' }, role, userNamed(USER_PREFIX + user)),
-  ]);
+  await installObjects(member, [binding(ADMIN_BINDING, role, userNamed(USER_PREFIX + user))]);
 }
 
 /**

@@ -24,7 +24,9 @@ import {
   SLOW,
   webServer,
 } from '../support/machines.ts';
+import { firewallTests } from './firewall.ts';
 import { kubeadmClusterTests } from './kubeadm-cluster.ts';
+import { ownMemberTests } from './own-member.ts';
 
 // One story on one pair of real clusters: each test goes on from where the last one ended.
 
@@ -294,6 +296,10 @@ test('up gives the contexts and commands of the sandbox', async () => {
     SLOW,
   );
 });
+
+describe('a hub that is its own member', () => ownMemberTests(() => machines));
+
+describe('a member whose firewall drops every inbound connection', () => firewallTests(() => machines));
 
 describe('a kubeadm cluster from the local provider', () => {
   // It has played its part, and the host needs its cores.

@@ -68,6 +68,7 @@ export async function bootMachines() {
           options,
         ),
       ),
+    connect,
     management: connect('management'),
     member: connect('member1'),
     /** The fleet API's endpoint is inside the machines' network; this is the way there from the host. */

@@ -2,7 +2,7 @@ import { LABELS } from '../../api/keys.ts';
 import { roleDeployment } from '../../delivery/role-deployment.ts';
 import type { Client } from '../../kube/client.ts';
 import { valueAt } from '../../kube/json.ts';
-import { Pod, Secret } from '../../kube/kinds.ts';
+import { Lease, Pod, Secret } from '../../kube/kinds.ts';
 import { isBeingDeleted, typeMeta } from '../../kube/object.ts';
 import { toSecretData } from '../../kube/secrets.ts';
 import { findCondition } from '../../runtime/conditions.ts';
@@ -49,6 +49,8 @@ export async function installAgent(
   // Not applied: what the last agent wrote there itself must go too.
   const secret = { ...typeMeta(Secret), metadata, data: toSecretData(state) };
   await ((await cluster.find(Secret, metadata)) ? cluster.update(secret) : cluster.create(secret));
+  // Its replicas take turns by this. Made here, it has an owner and goes with the rest.
+  await cluster.apply({ ...typeMeta(Lease), metadata }, { force: true });
   const deployment = roleDeployment({
     metadata,
     selector,
