@@ -2,6 +2,7 @@ import { chmodSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { initManagementClusterAndWatchControllerLogs, upgradeManagementClusterAndWait } from 'fleetkeel/e2e';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { PROXY_NAMESPACE } from '../../src/api/add-on/keys.ts';
 import { PACKAGE } from '../../src/api/package.ts';
 import { Provider } from '../../src/api/provider/provider.ts';
 import { ConfigMap, Deployment, Namespace, parseManifests, Secret, typeMeta } from '../../src/kube/index.ts';
@@ -58,8 +59,12 @@ test('a dry run needs no cluster, prints the same each time with no key, and the
   expect(named('StatefulSet')).toHaveLength(3);
   expect(named('PodDisruptionBudget')).toEqual(['fleetkeel-hub', 'fleetkeel-etcd', 'fleetkeel-api']);
   const { kubectl } = await findBinaries(['kubectl']);
-  // The server cannot check objects whose CRD it has only been shown.
-  const checkable = objects.filter(({ kind }) => kind !== 'Provider').map((object) => JSON.stringify(object));
+  // The server cannot check objects whose CRD or namespace it has only been shown.
+  await client.apply(objects.find(({ metadata }) => metadata.name === PROXY_NAMESPACE));
+  const defined = objects.map(({ spec }) => spec?.names?.kind);
+  const checkable = objects
+    .filter(({ kind }) => !defined.includes(kind))
+    .map((object) => JSON.stringify(object));
   const flags = [
     `--kubeconfig=${management.kubeconfig}`,
     `--cache-dir=${management.folder}`,
@@ -70,12 +75,17 @@ test('a dry run needs no cluster, prints the same each time with no key, and the
   );
 });
 
-test('a hub with no core provider is granted no Secret outside its namespace', async () => {
-  const grantsSecrets = async (...args) =>
-    JSON.parse(await succeeds(fleetkeel(['init', '--dry-run', '-o', 'json', ...args])))
-      .items.filter(({ kind }) => kind === 'ClusterRole')
-      .some(({ rules = [] }) => rules.some(({ resources }) => resources.includes('secrets')));
-  expect([await grantsSecrets('--core', '-'), await grantsSecrets()]).toEqual([false, true]);
+test("a hub with no core provider is granted no Secret outside its namespace and the tunnel's", async () => {
+  async function whereSecretsAreGranted(...args) {
+    const { items } = JSON.parse(await succeeds(fleetkeel(['init', '--dry-run', '-o', 'json', ...args])));
+    const roles = items
+      .filter(({ rules = [] }) => rules.some(({ resources }) => resources.includes('secrets')))
+      .map(({ kind, metadata }) => `${kind} ${metadata.name}`);
+    const bindings = items.filter(({ roleRef }) => roles.includes(`${roleRef?.kind} ${roleRef?.name}`));
+    return bindings.map(({ metadata }) => metadata.namespace ?? 'everywhere');
+  }
+  expect(await whereSecretsAreGranted('--core', '-')).toEqual([HUB.namespace, PROXY_NAMESPACE]);
+  expect(await whereSecretsAreGranted()).toContain('everywhere');
 });
 
 test("a dry run leaves out a provider's Secret, and says so", async () => {

@@ -1,5 +1,6 @@
 import { statSync } from 'node:fs';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { ManagedProxyConfiguration } from '../../src/api/add-on/proxy-configuration.ts';
 import { Cluster } from '../../src/api/index.ts';
 import { DEFAULT_IMAGE } from '../../src/api/package.ts';
 import { Provider } from '../../src/api/provider/provider.ts';
@@ -25,6 +26,8 @@ import { snapshot } from '../support/installation.ts';
 
 const namespace = 'platform';
 const FLEET_ID = { namespace: 'karmada-system', name: 'fleetkeel-fleet' };
+const PROXY = { name: 'cluster-proxy' };
+const SERVER = { namespace: 'open-cluster-management-cluster-proxy', ...PROXY };
 const SLOW = { timeoutMs: 60_000 };
 let management, fleet, services;
 let replicas = [];
@@ -101,7 +104,30 @@ test('running it again changes nothing, with or without its flags', async () => 
   expect(await snapshots()).toEqual(before);
 });
 
-test("the hub's account can start no pod, and touch no other webhook or CRD", async () => {
+test("the tunnel is deployed once it has an entrypoint, with the hub's image, and init undoes no edit", async () => {
+  const { client } = management;
+  const deployed = async () => {
+    const { status } = await client.get(ManagedProxyConfiguration, PROXY);
+    return status?.conditions.find(({ type }) => type === 'ProxyServerDeployed').reason;
+  };
+  await eventually(deployed, (reason) => reason === 'NoEntrypoint', SLOW);
+  expect(await client.find(Deployment, SERVER)).toBeUndefined();
+
+  const entrypoint = { type: 'Hostname', hostname: { value: 'proxy.example.com' } };
+  const { spec } = await client.patch(ManagedProxyConfiguration, PROXY, {
+    spec: { proxyServer: { entrypoint, replicas: 1 } },
+  });
+  await eventually(deployed, (reason) => reason === 'SuccessfullyDeployed', SLOW);
+  await succeeds(management.fleetkeel(['init', '--image=example.com/fleetkeel:2']));
+  await eventually(
+    () => client.get(Deployment, SERVER),
+    (server) => server.spec.template.spec.containers[0].image === 'example.com/fleetkeel:2',
+    SLOW,
+  );
+  expect((await client.get(ManagedProxyConfiguration, PROXY)).spec).toEqual(spec);
+});
+
+test("the hub's account can start no pod outside the tunnel's namespace, and touch no other webhook or CRD", async () => {
   const user = `system:serviceaccount:${namespace}:fleetkeel-hub`;
   const may = async (verb, group, resource, rest) => {
     const body = { spec: { user, resourceAttributes: { verb, group, resource, ...rest } } };
@@ -116,9 +142,10 @@ test("the hub's account can start no pod, and touch no other webhook or CRD", as
       may('patch', 'apiextensions.k8s.io', 'customresourcedefinitions', { name: 'other.example.com' }),
       may('create', 'rbac.authorization.k8s.io', 'clusterrolebindings'),
       may('create', '', 'pods', { namespace }),
+      may('create', 'apps', 'deployments', { namespace }),
       may('patch', ...webhooks, { name: 'other' }),
     ]),
-  ).toEqual([true, true, false, false, false, false]);
+  ).toEqual([true, true, false, false, false, false, false]);
 });
 
 test('every replica is ready and serves the webhooks, also one that starts while the fleet API is down', async () => {
@@ -181,6 +208,7 @@ test('uninstall leaves the keys, the CRDs and the fleet, and init brings the sam
   ]);
   expect(await client.find(CustomResourceDefinition, Provider.crd().metadata)).toBeDefined();
   expect(await snapshot(fleet.client)).toEqual(onFleet);
+  expect(await client.find(Deployment, SERVER)).toBeUndefined();
 
   // Even a fleet API that has lost its id gets the same one, and so knows its copies.
   await fleet.client.delete(ConfigMap, FLEET_ID);
@@ -189,5 +217,22 @@ test('uninstall leaves the keys, the CRDs and the fleet, and init brings the sam
   await succeeds(running);
   expect((await fleet.client.get(ConfigMap, FLEET_ID)).data.id).toBe(id);
   expect(await client.get(Secret, keys.metadata)).toEqual(keys);
-  expect((await client.list(Deployment)).items).toHaveLength(1);
+  await eventually(
+    async () => (await client.list(Deployment)).items.map(({ metadata }) => metadata.name),
+    (names) => expect(names).toEqual([SERVER.name, 'fleetkeel-hub']),
+    SLOW,
+  );
+});
+
+test("add-on kinds that are Open Cluster Management's own are left alone, with a warning", async () => {
+  const { client } = management;
+  const { metadata } = ManagedProxyConfiguration.crd();
+  const labels = { 'fleetkeel.io/add-on-api': null };
+  const foreign = await client.patch(CustomResourceDefinition, metadata, { metadata: { labels } });
+  const { status, stderr } = await management.fleetkeel(['init']);
+  expect([status, stderr]).toEqual([
+    0,
+    expect.stringContaining(`the CRD ${metadata.name} is not Fleetkeel's`),
+  ]);
+  expect(await client.get(CustomResourceDefinition, metadata)).toEqual(foreign);
 });

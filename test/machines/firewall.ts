@@ -49,7 +49,7 @@ export function firewallTests(machinesOf) {
     const inside = join(folder, 'inside.kubeconfig');
     const config = {
       ...loadConfig({ path: kubeconfig, context: 'member1' }),
-      server: `https://${clusters[1].endpoint.replace('https://', '')}`,
+      server: clusters[1].endpoint,
     };
     writeFileSync(inside, formatKubeconfig({ member1: config }));
     const [, ...words] = (await fleetkeel('token', 'create', 'member1', '--print-register-command'))

@@ -3,6 +3,7 @@ import { ManagedClusterAddOn } from '../../src/api/add-on/add-on.ts';
 import { AddOnDeploymentConfig } from '../../src/api/add-on/deployment-config.ts';
 import { ManagedProxyConfiguration } from '../../src/api/add-on/proxy-configuration.ts';
 import { isTrue } from '../../src/api/lifecycle/contract.ts';
+import { isRolledOut } from '../../src/install/availability.ts';
 import { Deployment, Pod, typeMeta } from '../../src/kube/index.ts';
 import { eventually } from '../../src/testing/index.ts';
 
@@ -70,10 +71,10 @@ export function ownMemberTests(machinesOf) {
     );
     await eventually(
       () => hub.get(Deployment, AGENT),
-      ({ spec, status }) => {
-        const { nodeSelector, tolerations } = spec.template.spec;
+      (deployment) => {
+        const { nodeSelector, tolerations } = deployment.spec.template.spec;
         expect({ nodeSelector, tolerations }).toEqual(nodePlacement);
-        expect(status.availableReplicas).toBe(spec.replicas);
+        expect(deployment).toSatisfy(isRolledOut);
       },
       within(60),
     );

@@ -297,9 +297,13 @@ test('up gives the contexts and commands of the sandbox', async () => {
   );
 });
 
-describe('a hub that is its own member', () => ownMemberTests(() => machines));
+describe('a hub that is its own member', () => {
+  ownMemberTests(() => machines);
+});
 
-describe('a member whose firewall drops every inbound connection', () => firewallTests(() => machines));
+describe('a member whose firewall drops every inbound connection', () => {
+  firewallTests(() => machines);
+});
 
 describe('a kubeadm cluster from the local provider', () => {
   // It has played its part, and the host needs its cores.

@@ -181,8 +181,9 @@ describe("an agent's credentials", () => {
       { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'ClusterRoleBinding' },
       { name: binding },
     );
-    for (const kind of [Deployment, Secret, Lease])
+    for (const kind of [Deployment, Secret, Lease]) {
       await expectSoon(async () => (await member.list(kind, AGENTS)).items, []);
+    }
   });
 });
 

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { statSync, writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { join } from 'node:path';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { folderWith } from '../../../test/support/kube-cluster.ts';
 import {
@@ -161,14 +161,18 @@ describe("konnectivity's packets", () => {
     const packet = fc.oneof(
       shape('dial-request', { protocol: fc.string(), address: fc.string(), random: number }),
       shape('dial-response', { error: fc.string({ unit: 'grapheme' }), connectId: number, random: number }),
-      shape('data', { connectId: number, data: fc.uint8Array({ maxLength: 300 }).map(Buffer.from) }),
+      shape('data', {
+        connectId: number,
+        data: fc.uint8Array({ maxLength: 300 }).map((bytes) => Buffer.from(bytes)),
+      }),
       shape('close-request', { connectId: number }),
       shape('dial-close', { random: number }),
     );
     const property = fc.property(fc.array(packet), fc.integer({ min: 1, max: 64 }), (packets, step) => {
       const [bytes, reader, read] = [Buffer.concat(packets.map(encodePacket)), new PacketReader(), []];
-      for (let at = 0; at < bytes.length; at += step)
+      for (let at = 0; at < bytes.length; at += step) {
         read.push(...reader.read(bytes.subarray(at, at + step)));
+      }
       expect(read).toEqual(packets);
     });
     fc.assert(property, { seed: 6 });

@@ -37,6 +37,9 @@ const CLUSTER_RULES: PolicyRule[] = [
   { apiGroups: [''], resources: ['namespaces'], verbs: ['get', 'create'] },
 ];
 
+// The hub may make Deployments there, and a privileged pod would give it the node.
+const UNPRIVILEGED = { 'pod-security.kubernetes.io/enforce': 'baseline' };
+
 // Only in the namespace of the tunnel's server: whoever may make Deployments everywhere administers the cluster.
 const PROXY_RULES: PolicyRule[] = [
   { apiGroups: [''], resources: ['secrets', 'services', 'serviceaccounts'], verbs: KEEP },
@@ -51,7 +54,7 @@ export function addOnSurroundings(host: Pick<Host, 'namespace' | 'local'>): Kube
   const [hub, manager] = [hubSubject(host), { kind: ClusterRole.kind, name: PROXY_MANAGER }];
   const objects: UntypedObject[] = [
     ...grant(metadataFor(`${HUB}-add-ons`), CLUSTER_RULES, hub),
-    kept({ ...typeMeta(Namespace), metadata: { name: PROXY_NAMESPACE } }),
+    kept({ ...typeMeta(Namespace), metadata: { name: PROXY_NAMESPACE, labels: UNPRIVILEGED } }),
     { ...typeMeta(ClusterRole), metadata: metadataFor(PROXY_MANAGER), rules: PROXY_RULES },
     binding(metadataFor(PROXY_MANAGER, PROXY_NAMESPACE), manager, hub),
   ];
