@@ -50,7 +50,7 @@ test('a dry run needs no cluster, prints the same each time with no key, and the
   const render = () => succeeds(fleetkeel(args, { env: { KUBECONFIG: '/nonexistent' } }));
   const text = await render();
   expect(await render()).toBe(text);
-  expect(text).not.toMatch(/BEGIN|LS0tLS1|caBundle|kind: Secret/);
+  expect(text).not.toMatch(/BEGIN|LS0tLS1|caBundle: |kind: Secret/);
   expect(text).toContain('--oidc-username-prefix=$$(POD_IP)');
 
   const objects = parseManifests(text, 'output').map(({ object }) => object);

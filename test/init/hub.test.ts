@@ -118,12 +118,8 @@ test("the tunnel is deployed once it has an entrypoint, with the hub's image, an
     spec: { proxyServer: { entrypoint, replicas: 1 } },
   });
   await eventually(deployed, (reason) => reason === 'SuccessfullyDeployed', SLOW);
-  await succeeds(management.fleetkeel(['init', '--image=example.com/fleetkeel:2']));
-  await eventually(
-    () => client.get(Deployment, SERVER),
-    (server) => server.spec.template.spec.containers[0].image === 'example.com/fleetkeel:2',
-    SLOW,
-  );
+  expect((await client.get(Deployment, SERVER)).spec.template.spec.containers[0].image).toBe(DEFAULT_IMAGE);
+  await succeeds(management.fleetkeel(['init']));
   expect((await client.get(ManagedProxyConfiguration, PROXY)).spec).toEqual(spec);
 });
 

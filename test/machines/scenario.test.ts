@@ -2,6 +2,7 @@ import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { initManagementClusterAndWatchControllerLogs } from 'fleetkeel/e2e';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { PROXY_NAMESPACE } from '../../src/api/add-on/keys.ts';
 import { Work } from '../../src/api/index.ts';
 import { Provider } from '../../src/api/provider/provider.ts';
 import { isRolledOut } from '../../src/install/availability.ts';
@@ -285,11 +286,13 @@ test("restarting the fleet API's pods loses nothing, and the hub's stay ready an
   expect(await askWebServer(member)).toBe('hello from a pod');
 });
 
-test('up gives the contexts and commands of the sandbox', async () => {
+test('up gives the contexts and commands of the sandbox, and a tunnel of the upgraded image', async () => {
   await machines.fleetkeel('up');
   expect(await machines.kubectl(['config', 'get-contexts', '-o', 'name'])).toBe(
     'fleet\nmanagement\nmember1\n',
   );
+  const tunnel = await management.get(Deployment, { namespace: PROXY_NAMESPACE, name: 'cluster-proxy' });
+  expect(tunnel.spec.template.spec.containers[0].image).toBe(`localhost/fleetkeel:${NEXT_VERSION}`);
   await eventually(
     () => machines.fleetkeel('status'),
     (text) => /Deployment\/web +member1 +Ready/.test(text),
