@@ -44,7 +44,7 @@ export async function createTokenCommand(name: string, options: TokenOptions): P
   if (format) return printData({ name, token, expires, endpoint, caCertHashes }, format);
 
   if (await fleet.find(Cluster, { name })) {
-    say(`${name} is a member already; no other cluster can take its name`);
+    say(`${name} is a member already; whoever has this token can replace its agent`);
   }
   say(`The token is good for one registration of ${name}, until ${expires}`);
   const hashes = caCertHashes.flatMap((hash) => ['--discovery-token-ca-cert-hash', hash]);

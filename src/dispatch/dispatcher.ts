@@ -79,6 +79,7 @@ export function startDispatch(scope: Scope, fleet: Connection): void {
     overrideFailures: new Map(),
     policyEdits: new Map(),
     unsettled: new Set(),
+    enqueueAfter: loop.enqueueAfter,
     enqueue(identities, priority) {
       for (const identity of identities) loop.enqueue(identity, priority);
     },

@@ -41,4 +41,5 @@ export interface Dispatcher {
   /** The templates that wait for something on a member: room, readiness, or another template's leaving. */
   unsettled: Set<string>;
   enqueue: (identities: Iterable<string>, priority: Priority) => void;
+  enqueueAfter: (identity: string, milliseconds: number) => void;
 }

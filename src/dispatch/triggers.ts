@@ -18,6 +18,10 @@ import type { Dispatcher } from './state.ts';
 
 // What brings a template to be reconciled, besides a change to itself.
 
+const FEW_MEMBERS = 20;
+const GATHERING_MS_PER_MEMBER = 20;
+const LONGEST_GATHERING_MS = 10_000;
+
 export function onPolicyChange(change: Change<Policy | OverridePolicy>, dispatcher: Dispatcher): void {
   const { policies, clusterPolicies, policyEdits } = dispatcher;
   const { object, previous, current } = change;
@@ -68,13 +72,16 @@ export function onBindingChange(change: Change<Binding>, dispatcher: Dispatcher)
 
 export function onWorkChange(
   change: Change<Work>,
-  { sources, works, lostWorks, unsettled, enqueue }: Dispatcher,
+  { sources, works, bindings, lostWorks, unsettled, enqueue, enqueueAfter }: Dispatcher,
 ): void {
   const { object, previous, current, initial } = change;
   const template = templateOf(object);
   if (!template) return;
   sources.watch(template, 'backlog');
-  enqueue([identityOf(template)], priorityOfOutput(change));
+  const isReport = previous && current && priorityOf(change) === 'backlog';
+  const delay = isReport ? delayForReports(bindings.of(identityOf(template))) : 0;
+  if (delay > 0) enqueueAfter(identityOf(template), delay);
+  else enqueue([identityOf(template)], priorityOfOutput(change));
 
   if (!previous || priorityOf(change) === 'edit') {
     const dependencies = [previous, current].flatMap(dependenciesOf);
@@ -90,6 +97,12 @@ export function onWorkChange(
   enqueue(containersOf(template).map(identityOf), 'backlog');
 }
 
+/** A plan and a binding's status grow with the members, so making them anew for each member's report is quadratic. */
+function delayForReports(binding: Binding | undefined): number {
+  const members = binding?.spec.clusters?.length ?? 0;
+  return members > FEW_MEMBERS ? Math.min(members * GATHERING_MS_PER_MEMBER, LONGEST_GATHERING_MS) : 0;
+}
+
 /** A member's status changes with every pod. That matters only to templates that are waiting for room. */
 export function onClusterChange(change: Change<Cluster>, { sources, unsettled, enqueue }: Dispatcher): void {
   const { previous, current } = change;
@@ -97,11 +110,11 @@ export function onClusterChange(change: Change<Cluster>, { sources, unsettled, e
   if (!previous || !current) return;
   enqueue(unsettled, isReady(previous) === isReady(current) ? 'backlog' : 'new');
   const [before, after] = [previous, current].map(({ status }) => status?.apiEnablements ?? []);
-  const changed = after?.filter((served) => !before?.some((other) => sameJson(served, other))) ?? [];
   for (const kind of sources.kinds()) {
-    if (changed.some(({ groupVersion }) => groupVersion === kind.apiVersion)) {
-      enqueue(sources.identities(kind), 'new');
-    }
+    const [was, is] = [before, after].map((served) =>
+      served?.find(({ groupVersion }) => groupVersion === kind.apiVersion),
+    );
+    if (is && !sameJson(was, is)) enqueue(sources.identities(kind), 'new');
   }
 }
 

@@ -14,6 +14,7 @@ import { refusal } from './refusal.ts';
 const BY_AGENT = `request.userInfo.username.startsWith('${AGENT_USER_PREFIX}')`;
 const BY_TOKEN = `'${TOKEN_GROUP}' in request.userInfo.groups`;
 const BY_HUB = `request.userInfo.username == '${HUB_USER}'`;
+const FOR_AGENTS = `object.?subjects.orValue([]).all(each, each.kind == 'User' && each.name.startsWith('${AGENT_USER_PREFIX}'))`;
 const UNATTACHED = '!has(object.metadata.finalizers) && !has(object.metadata.ownerReferences)';
 
 /** What RBAC cannot say about the rights of agents and tokens, and about those that the hub has for their sake. */
@@ -68,7 +69,7 @@ function hubLimits(): UntypedObject[] {
       'fleetkeel-hub-grants',
       ['rbac.authorization.k8s.io', ['*'], ['CREATE', 'UPDATE', 'DELETE']],
       {
-        expression: `request.name.startsWith('${AGENT_USER_PREFIX}')`,
+        expression: `request.name.startsWith('${AGENT_USER_PREFIX}') && (request.operation == 'DELETE' || ${FOR_AGENTS})`,
         message: 'The hub may write no RBAC objects but those of agents',
       },
       { when: BY_HUB },

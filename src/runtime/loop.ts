@@ -36,6 +36,8 @@ export interface LoopOptions {
 /** A running loop. */
 export interface Loop {
   enqueue: (key: string, priority?: Priority) => void;
+  /** As backlog, unless the key is taken sooner. Of two delays, the shorter holds. */
+  enqueueAfter: (key: string, milliseconds: number) => void;
 }
 
 const FIRST_RETRY_MS = 50;
@@ -119,5 +121,9 @@ export function startLoop(scope: Scope, options: LoopOptions): Loop {
     fillWorkers();
   });
 
-  return { enqueue: (key, priority = 'edit') => queue.add(key, priority) };
+  return {
+    enqueue: (key, priority = 'edit') => queue.add(key, priority),
+    enqueueAfter: (key, milliseconds) =>
+      scope.signal.aborted ? queue.add(key, 'backlog') : queue.addAfter(key, milliseconds),
+  };
 }

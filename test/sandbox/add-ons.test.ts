@@ -1,10 +1,11 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, describe, expect, test } from 'vitest';
+import { afterAll, describe, expect, onTestFinished, test } from 'vitest';
 import { ClusterManagementAddOn, ManagedClusterAddOn } from '../../src/api/add-on/add-on.ts';
 import { AddOnDeploymentConfig } from '../../src/api/add-on/deployment-config.ts';
 import { ManagedProxyConfiguration } from '../../src/api/add-on/proxy-configuration.ts';
 import { Cluster, Work } from '../../src/api/index.ts';
+import { attendTunnel } from '../../src/connect/proxy/attend.ts';
 import { Refused } from '../../src/connect/tunnel/ends.ts';
 import { enrol } from '../../src/connect/tunnel/enrolment.ts';
 import { isRolledOut } from '../../src/install/availability.ts';
@@ -20,6 +21,7 @@ import {
 } from '../../src/kube/index.ts';
 import { secretText } from '../../src/kube/secrets.ts';
 import { createSigningKey } from '../../src/pki/certificates.ts';
+import { Connection } from '../../src/runtime/connection.ts';
 import { eventually } from '../../src/testing/index.ts';
 import { succeeds } from '../support/cli.ts';
 import {
@@ -28,6 +30,7 @@ import {
   fleet,
   fleetkeel,
   home,
+  kubeconfig,
   management,
   member1,
   member2,
@@ -200,6 +203,23 @@ describe.concurrent('on one member', () => {
     }
     await expectReason(member3, 'Available', 'ProbeAvailable');
   });
+});
+
+test('an agent on a copy of a member does not answer for the original', async () => {
+  await management.apply({ ...typeMeta(Namespace), metadata: { name: 'restored' } });
+  onTestFinished(() => management.delete(Namespace, { name: 'restored' }));
+  for (const [kind, { name }] of [
+    [ConfigMap, AGENT],
+    [Secret, IDENTITY],
+  ]) {
+    const { data } = await member3.get(kind, { namespace: NAMESPACE, name });
+    await management.create({ ...typeMeta(kind), metadata: { namespace: 'restored', name }, data });
+  }
+  const config = { ...loadConfig({ path: kubeconfig, context: 'management' }), namespace: 'restored' };
+  const { scope, problems, logs } = openScope();
+  attendTunnel(scope, new Connection(scope, config), { config, egressSocket: undefined });
+  await expectSoon(() => problems('ready'), ['This is not the cluster that joined as member3']);
+  await expectStill(() => logs.filter(({ msg }) => msg.startsWith('Connected')), []);
 });
 
 test('an agent that has lost its key gets another certificate by itself', async () => {

@@ -2,15 +2,18 @@ import { X509Certificate } from 'node:crypto';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { Cluster, Work } from '../../src/api/index.ts';
-import { systemClock } from '../../src/kube/clock.ts';
-import { Client, ConfigMap, Deployment, Lease, loadConfig, Secret } from '../../src/kube/index.ts';
+import { poll, systemClock } from '../../src/kube/clock.ts';
+import { Client, ConfigMap, Deployment, Lease, loadConfig, Namespace, Secret } from '../../src/kube/index.ts';
+import { binding, userNamed } from '../../src/kube/rbac.ts';
 import { keepCertificateFresh } from '../../src/members/pull/agent-renewal.ts';
 import { agentStateIn, fleetConfigOf } from '../../src/members/pull/agent-state.ts';
 import { obtainCertificate } from '../../src/members/pull/certificate.ts';
+import { mayAgentRemove } from '../../src/members/pull/may-remove.ts';
+import { tokenSecret } from '../../src/members/pull/tokens.ts';
 import { consistently, eventually } from '../../src/testing/index.ts';
 import { fleetkeelIn, succeeds, temporaryHome } from '../support/cli.ts';
 import { expectSoon, expectStill, find, patch, remove } from '../support/fleet.ts';
-import { byKind, configMap, deployment, policy } from '../support/objects.ts';
+import { byKind, configMap, deployment, policy, work } from '../support/objects.ts';
 import { openScope } from '../support/runtime-scopes.ts';
 import { startTcpRelay } from '../support/tcp-relay.ts';
 
@@ -139,6 +142,14 @@ describe("an agent's credentials", () => {
     expect([metadata.labels?.trusted, spec.region]).toEqual([undefined, undefined]);
   });
 
+  test('cannot report a status that the hub could not read', async () => {
+    const report = (status) =>
+      codeOf(clientAs(firstState).patch(Cluster, MEMBER2, { status }, { subresource: 'status' }));
+    const apiEnablements = Array.from({ length: 5001 }, (_, index) => ({ groupVersion: `v${index}` }));
+    expect(await report({ resourceSummary: { allocatable: { cpu: 'lots' } } })).toBe(422);
+    expect(await report({ apiEnablements })).toBe(422);
+  });
+
   test("get no certificate in another's name", async () => {
     const user = `fleetkeel:agent:member1:${firstState.registration}`;
     const ask = (name) => obtainCertificate(clientAs(firstState), { name, user });
@@ -172,19 +183,35 @@ describe("an agent's credentials", () => {
 
   test('are revoked by unjoin, which leaves the workloads running', async () => {
     const { status, stderr } = await fleetkeel('unjoin', 'member2');
-    const [, binding] = /kubectl delete clusterrolebinding (\S+)/.exec(stderr);
+    const [, name] = /kubectl delete clusterrolebinding (\S+)/.exec(stderr);
     expect(status).toBe(0);
     await expectSoon(() => codeOf(clientAs(firstState).list(Work, { namespace: 'karmada-es-member2' })), 403);
     await expectStill(async () => (await find(member, web)).metadata.uid, uidOfCopy);
 
-    await member.delete(
-      { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'ClusterRoleBinding' },
-      { name: binding },
-    );
+    await member.delete({ apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'ClusterRoleBinding' }, { name });
     for (const kind of [Deployment, Secret, Lease]) {
       await expectSoon(async () => (await member.list(kind, AGENTS)).items, []);
     }
   });
+});
+
+test("the hub's own rights for agents' sake give it nothing else", async () => {
+  const config = configOf('fleet');
+  const hub = new Client({ ...config, user: { ...config.user, impersonate: { user: 'fleetkeel:hub' } } });
+  onTestFinished(() => hub.close());
+  const [agent, role] = [userNamed('fleetkeel:agent:x:1'), { kind: 'ClusterRole', name: 'fleetkeel:token' }];
+  const bind = (name, subject) => codeOf(hub.create(binding({ name }, role, subject), { dryRun: true }));
+  expect(await bind('fleetkeel:agent:x', agent)).toBe(200);
+  expect([await bind('other', agent), await bind('fleetkeel:agent:x', userNamed('someone'))]).toEqual([
+    422, 422,
+  ]);
+  await expect(obtainCertificate(hub, { name: 'mine', user: 'admin' })).rejects.toThrow(
+    'so it may make none',
+  );
+
+  const token = await succeeds(fleetkeel('token', 'create', 'spare'));
+  const change = { stringData: { 'auth-extra-groups': 'system:bootstrappers:other' } };
+  await expect(hub.patch(Secret, tokenSecret(token.slice(0, 6)), change)).rejects.toThrow('may only mark');
 });
 
 describe('register', () => {
@@ -286,8 +313,62 @@ describe('a member that may be silent for 3 s', () => {
   });
 });
 
-test('of two clusters that register under one name at once, one joins and the other is told', async () => {
+test('an agent removes copies only on a live word, and not for a Work that goes with its namespace', async () => {
+  const state = await agentState();
+  const held = work(
+    'member2',
+    'by-hand',
+    [configMap('default', 'by-hand')],
+    {},
+    { finalizers: ['example.com/held'] },
+  );
+  const untilGone = async () => {
+    await remove(fleet, held);
+    return eventually(
+      () => find(fleet, held),
+      ({ metadata }) => metadata.finalizers.length === 1,
+    );
+  };
+  await fleet.create(held);
+  await eventually(() => member.find(ConfigMap, { name: 'by-hand' }), Boolean);
+  const deleted = await untilGone();
+  expect(await member.find(ConfigMap, { name: 'by-hand' })).toBeUndefined();
+
+  const direct = clientAs({ ...state, server: configOf('fleet').server });
+  expect(await mayAgentRemove(direct, state, deleted)).toBe(true);
+  relay.cut();
+  await expect(mayAgentRemove(clientAs(state), state, deleted)).rejects.toThrow(/^Cannot/);
+  relay.mend();
+  await patch(fleet, held, { metadata: { finalizers: null } });
+  expect(await mayAgentRemove(direct, state, deleted)).toBe(false);
+
+  const { uid } = (await fleet.get(Namespace, { name: 'karmada-es-member2' })).metadata;
+  await fleet.create(work('member2', 'kept', [configMap('default', 'kept')]));
+  await eventually(() => member.find(ConfigMap, { name: 'kept' }), Boolean);
+  await fleet.delete(Namespace, { name: 'karmada-es-member2' });
+  await eventually(
+    () => fleet.get(Namespace, { name: 'karmada-es-member2' }),
+    ({ metadata }) => metadata.uid !== uid,
+    { timeoutMs: 60_000 },
+  );
+  await expectSoon(async () => (await find(fleet, web)).status.readyReplicas, 4);
+  await expectStill(async () => Boolean(await member.find(ConfigMap, { name: 'kept' })), true);
+});
+
+test('an agent that is unjoined while it is cut off stops repairing once it is refused', async () => {
+  async function isRepaired() {
+    await patch(member, web, { spec: { replicas: 9 } });
+    return poll(async () => (await find(member, web)).spec.replicas === 2, { timeoutMs: 2000 });
+  }
+  await eventually(isRepaired, Boolean, { timeoutMs: 60_000 });
+  relay.cut();
   await succeeds(fleetkeel('unjoin', 'member2'));
+  expect(await isRepaired()).toBe(true);
+  relay.mend();
+  await eventually(isRepaired, (repaired) => !repaired, { timeoutMs: 60_000 });
+});
+
+test('of two clusters that register under one name at once, one joins and the other is told', async () => {
   const joinFrom = (context) =>
     fleetkeel(
       'join',

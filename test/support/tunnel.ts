@@ -6,7 +6,6 @@ import { connect as connectTls } from 'node:tls';
 import { onTestFinished } from 'vitest';
 import { startTunnelAgent } from '../../src/connect/tunnel/agent.ts';
 import { subjectOf } from '../../src/connect/tunnel/credentials.ts';
-import { Refused } from '../../src/connect/tunnel/ends.ts';
 import { readUntil } from '../../src/connect/tunnel/messages.ts';
 import { encodePacket, PacketReader } from '../../src/connect/tunnel/packets.ts';
 import { startTunnelServer } from '../../src/connect/tunnel/server.ts';
@@ -100,8 +99,8 @@ export async function createFleet({ clock }: { clock?: unknown } = {}) {
     names: () => ids.keys(),
     idOf: (member) => ids.get(member),
     isExpected: (member) => expected.has(member),
-    async redeem(member, token) {
-      if (tokens.get(member) !== token) throw new Refused('The token is not valid');
+    isTokenOf: (member, token) => tokens.get(member) === token,
+    async redeem(member) {
       tokens.delete(member);
       return ids.get(member);
     },

@@ -5,7 +5,14 @@ import { conditionColumn, freeForm, refused, refusedList, rule } from '../fields
 import { CREDENTIALS_NAMESPACE } from '../keys.ts';
 import { taint } from './taint.ts';
 
-const quantities = z.record(z.string(), z.string());
+// A pull member writes these itself, and the hub must be able to read whatever is admitted.
+const quantities = z.record(
+  z.string(),
+  z
+    .string()
+    .max(64)
+    .regex(/^-?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]{1,2}|[numkMGTPE]|[KMGTPE]i)?$/),
+);
 const PUSH_FIELDS = ['apiEndpoint', 'secretRef', 'insecureSkipTLSVerification', 'proxyURL', 'proxyHeader'];
 
 /** One member of the fleet. `fleetkeel join` or `register` makes it; its labels are what policies select. */
@@ -75,6 +82,7 @@ export const Cluster = defineKind({
           resources: z.array(z.object({ kind: z.string(), name: z.string() })).optional(),
         }),
       )
+      .max(5000)
       .optional(),
     nodeSummary: z.object({ readyNum: z.int().optional(), totalNum: z.int().optional() }).optional(),
     resourceSummary: z

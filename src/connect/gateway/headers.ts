@@ -12,6 +12,7 @@ const IDENTIFYING =
   /^(authorization|cookie|x-remote-.*|x-forwarded-.*|forwarded|x-real-ip|fleetkeel-.*|cluster-proxy-.*)$/;
 // All members share one origin, so none may speak for it.
 const ORIGIN_WIDE = /^(set-cookie|alt-svc|strict-transport-security|clear-site-data|service-worker-allowed)$/;
+const POLICY = 'content-security-policy';
 const SUBPROTOCOLS = 'sec-websocket-protocol';
 const BEARER_SUBPROTOCOL = 'base64url.bearer.authorization.k8s.io.';
 
@@ -28,7 +29,9 @@ export function requestHeaders(request: IncomingMessage): Headers {
 
 /** The headers of an answer that may travel back. */
 export function answerHeaders(answer: IncomingMessage): Headers {
-  return select(endToEnd(answer), (name) => !ORIGIN_WIDE.test(name));
+  const headers = select(endToEnd(answer), (name) => !ORIGIN_WIDE.test(name));
+  // Or a page from one member could call another with the certificate that the browser holds.
+  return { ...headers, [POLICY]: [...new Set([...(headers[POLICY] ?? []), 'sandbox'])] };
 }
 
 export function withoutImpersonation(headers: Headers): Headers {

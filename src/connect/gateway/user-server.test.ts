@@ -202,6 +202,7 @@ describe('a request', () => {
     const redirect = (to) => ask(caller, '/edge/api/', { headers: { to } });
     const { headers } = await redirect('../../../other/api');
     expect([headers.location, headers['set-cookie']]).toEqual(['/edge/other/api', undefined]);
+    expect(headers['content-security-policy']).toBe('sandbox');
     expect((await redirect('https://elsewhere.invalid/')).status).toBe(502);
   });
 

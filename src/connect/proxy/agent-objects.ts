@@ -13,8 +13,17 @@ import { AGENT } from './names.ts';
 
 export const SETTINGS_KEY = 'settings.json';
 
+const READ_CLUSTER_ID = {
+  apiGroups: [''],
+  resources: ['namespaces'],
+  resourceNames: ['kube-system'],
+  verbs: ['list', 'watch'],
+};
+
 export const agentSettings = z.object({
   member: z.string(),
+  /** The UID of its namespace `kube-system`. */
+  clusterId: z.string().optional(),
   entrypoint: z.object({ server: z.string(), ca: z.string() }),
   exposed: z.array(
     z.object({
@@ -45,7 +54,11 @@ export function agentObjects(
   const objects = [
     { ...typeMeta(ServiceAccount), metadata },
     ...grant(metadata, ownRules(settings), account),
-    ...grant({ name: `${AGENT.name}:${namespace}` }, agentRules(settings.exposed), account),
+    ...grant(
+      { name: `${AGENT.name}:${namespace}` },
+      [...agentRules(settings.exposed), READ_CLUSTER_ID],
+      account,
+    ),
     { ...typeMeta(ConfigMap), metadata, data: { [SETTINGS_KEY]: JSON.stringify(settings) } },
     { ...typeMeta(Secret), metadata: { namespace, name: AGENT.token }, data: toSecretData({ token }) },
     { ...typeMeta(Secret), metadata: { namespace, name: AGENT.identity } },

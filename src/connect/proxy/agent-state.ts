@@ -1,5 +1,5 @@
 import { parseJson } from '../../kube/json.ts';
-import { ConfigMap, Secret } from '../../kube/kinds.ts';
+import { ConfigMap, Namespace, Secret } from '../../kube/kinds.ts';
 import type { Kind, KubeObject } from '../../kube/object.ts';
 import { secretText } from '../../kube/secrets.ts';
 import type { Connection } from '../../runtime/connection.ts';
@@ -11,7 +11,7 @@ import { AGENT } from './names.ts';
 /** The objects in an agent's namespace that it follows. All replicas on a member share them. */
 export class AgentState {
   readonly cluster: Connection;
-  readonly #caches: [Informer<ConfigMap>, Informer<Secret>, Informer<Secret>];
+  readonly #caches: [Informer<ConfigMap>, Informer<Secret>, Informer<Secret>, Informer<Namespace>];
   #settings: AgentSettings | undefined;
 
   constructor(scope: Scope, cluster: Connection) {
@@ -20,6 +20,7 @@ export class AgentState {
       this.#one(ConfigMap, AGENT.name),
       this.#one(Secret, AGENT.token),
       this.#one(Secret, AGENT.identity),
+      cluster.informer(Namespace, { fields: 'metadata.name=kube-system' }),
     ];
     this.#caches[0].subscribe(scope, ({ current }) => {
       // If they are deleted or cannot be read, the last good ones stay.
@@ -29,7 +30,17 @@ export class AgentState {
   }
 
   settings(): AgentSettings | undefined {
-    return this.#settings;
+    return this.objection() ? undefined : this.#settings;
+  }
+
+  /** A cluster that was restored from another's backup has that one's key and token, and must not answer for it. */
+  objection(): string | undefined {
+    const { member, clusterId } = this.#settings ?? {};
+    const own = this.#caches[3].list()[0]?.metadata.uid;
+    if (!clusterId || clusterId === own) return undefined;
+    return own
+      ? `This is not the cluster that joined as ${member}`
+      : 'The agent has not read the namespace kube-system';
   }
 
   token(): string | undefined {

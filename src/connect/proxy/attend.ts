@@ -30,5 +30,5 @@ export function attendTunnel(scope: Scope, cluster: Connection, options: AttendO
   });
   const onRefused = keepIdentity(scope, state, () => agent.problem() === undefined);
   state.subscribe(scope, () => agent.refresh());
-  scope.check('ready', () => agent.problem());
+  scope.check('ready', () => state.objection() ?? agent.problem());
 }

@@ -75,7 +75,7 @@ export class ClusterProxy implements AddOn {
     if (typeof offer === 'string') return { type: 'blocked', problem: offer };
     const { holder, token } = enrolmentIn(this.#site?.enrolmentOf(member.metadata.name));
     if (!token || holder !== holderOf(member)) return { type: 'pending' };
-    const settings = { member: member.metadata.name, ...offer };
+    const settings = { member: member.metadata.name, clusterId: member.spec.id, ...offer };
     return { type: 'manifests', manifests: agentObjects(configuration, namespace, settings, token) };
   }
 

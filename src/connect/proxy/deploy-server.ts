@@ -27,7 +27,7 @@ export interface ProxyHub {
 }
 
 /** What every member's agent is told, or why there is nothing to tell yet. */
-export type Offer = Omit<AgentSettings, 'member'> | string;
+export type Offer = Omit<AgentSettings, 'member' | 'clusterId'> | string;
 
 type Status = StatusDraft<ManagedProxyConfiguration>;
 

@@ -8,7 +8,7 @@ import { hashJson } from '../../kube/json.ts';
 import { Secret } from '../../kube/kinds.ts';
 import { typeMeta } from '../../kube/object.ts';
 import { secretText, toSecretData } from '../../kube/secrets.ts';
-import { Refused } from '../tunnel/ends.ts';
+import { Refused, WRONG_TOKEN } from '../tunnel/ends.ts';
 
 /** One member's right to a tunnel. It is a Secret beside the server: the hub makes it, and the server spends it. */
 export interface Enrolment {
@@ -52,6 +52,11 @@ export function newEnrolment(namespace: string, member: Cluster): Secret {
   };
 }
 
+export function holdsToken(secret: Secret | undefined, token: string): boolean {
+  const stored = enrolmentIn(secret).token;
+  return Boolean(stored && timingSafeEqual(digest(stored), digest(token)));
+}
+
 /**
  * Spends a token on a key, and gives the member's id. The same key may ask again, since an answer can be lost.
  * Another key is refused and has the token replaced: that reaches the member alone, which so recovers from a
@@ -65,9 +70,7 @@ export async function redeem(
 ): Promise<string> {
   for (let [secret, tries] = [cached, 1]; ; tries++) {
     const enrolment = enrolmentIn(secret);
-    if (!secret || !enrolment.token || !timingSafeEqual(digest(enrolment.token), digest(token))) {
-      throw new Refused("That is not the member's token, or there is no such member");
-    }
+    if (!secret || !holdsToken(secret, token)) throw new Refused(WRONG_TOKEN);
     if (enrolment.spentOn === keyHash && enrolment.id) return enrolment.id;
     const id = enrolment.spentOn ? undefined : randomBytes(6).toString('hex');
     const data = id

@@ -8,7 +8,7 @@ import type { Scope } from '../../runtime/scope.ts';
 import { startUserServer } from '../gateway/user-server.ts';
 import type { Members, PortCredentials, ServerOptions, TunnelServer } from '../tunnel/ends.ts';
 import { startTunnelServer } from '../tunnel/server.ts';
-import { enrolledMember, enrolmentIn, enrolmentName, redeem } from './enrolments.ts';
+import { enrolledMember, enrolmentIn, enrolmentName, holdsToken, redeem } from './enrolments.ts';
 import type { Purpose } from './names.ts';
 import { announce, Replicas } from './replicas.ts';
 
@@ -38,6 +38,7 @@ export async function serveTunnel(
     // Until its token is spent, a member has an id that no certificate carries.
     idOf: (member) => enrolmentOf(member) && (enrolmentIn(enrolmentOf(member)).id ?? 'unspent'),
     isExpected: (member) => replicas.reach(member),
+    isTokenOf: (member, token) => holdsToken(enrolmentOf(member), token),
     redeem: (member, token, keyHash) => redeem(client, enrolmentOf(member), token, keyHash),
   };
   const options = { id, host, sockets, members, agentPort: ports.agents, clientPort: ports.clients };

@@ -54,7 +54,7 @@ export function createAgentPort(
   async function answer(caller: Caller, request: Request): Promise<Answer | undefined> {
     try {
       if (request.type === 'tunnel') return offerTunnel(caller, request.connectedTo);
-      if (request.type === 'enrol') return await certifier.enrol(caller.address, request);
+      if (request.type === 'enrol') return await certifier.enrol(request);
       return await certifier.renew(authenticate(caller.socket), request.request);
     } catch (error) {
       const fields = { address: caller.address, request: request.type };

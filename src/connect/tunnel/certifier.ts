@@ -3,11 +3,10 @@ import type { Clock } from '../../kube/clock.ts';
 import { certify, type KeyPair } from '../../pki/certificates.ts';
 import { readRequest, type SigningRequest } from '../../pki/requests.ts';
 import { subjectOf, type AgentIdentity } from './credentials.ts';
-import { Refused, type Members } from './ends.ts';
-import { MEMBER_NAME, type Answer } from './messages.ts';
+import { Refused, WRONG_TOKEN, type Members } from './ends.ts';
+import type { Answer } from './messages.ts';
 
 const CERTIFICATE_DAYS = 30;
-const LONGEST_TOKEN = 1024;
 const MOST_ENROLMENTS_AT_ONCE = 16;
 const RATE_PERIOD_MS = 10_000;
 const BUSY: Answer = { type: 'unavailable', reason: 'it is asked for too many certificates' };
@@ -52,15 +51,15 @@ export class Certifier {
   constructor(members: Members, clock: Clock) {
     this.#members = members;
     this.#clock = clock;
-    this.#enrolments = new RateLimit(clock, { each: 50, total: 200 });
+    this.#enrolments = new RateLimit(clock, { each: 20, total: 200 });
     this.#renewals = new RateLimit(clock, { each: 20, total: 1000 });
   }
 
-  async enrol(address: string, asked: { member: string; token: string; request: string }): Promise<Answer> {
+  async enrol(asked: { member: string; token: string; request: string }): Promise<Answer> {
     const { member, token } = asked;
-    if (this.#enrolling >= MOST_ENROLMENTS_AT_ONCE || !this.#enrolments.allows(address)) return BUSY;
-    if (!MEMBER_NAME.test(member)) throw new Refused("The member's name is malformed");
-    if (token.length > LONGEST_TOKEN) throw new Refused('The token is malformed');
+    // Before the limits, which strangers must not be able to use up.
+    if (!this.#members.isTokenOf(member, token)) throw new Refused(WRONG_TOKEN);
+    if (this.#enrolling >= MOST_ENROLMENTS_AT_ONCE || !this.#enrolments.allows(member)) return BUSY;
     this.#enrolling++;
     try {
       // First, so that a bad request does not spend the token.

@@ -10,6 +10,8 @@ export interface Members {
   idOf(member: string): string | undefined;
   /** Whether another replica reaches the member, so that its agent is worth waiting for. */
   isExpected(member: string): boolean;
+  /** Asks no server, so that a stranger's guess costs next to nothing. */
+  isTokenOf(member: string, token: string): boolean;
   /** Spends the member's token on a key, and gives the member's id. Throws `Refused` if the token is no good. */
   redeem(member: string, token: string, keyHash: string): Promise<string>;
 }
@@ -18,6 +20,8 @@ export interface Members {
 export class Refused extends Error {
   override readonly name = 'Refused';
 }
+
+export const WRONG_TOKEN = "That is not the member's token, or there is no such member";
 
 /** What a port presents, and the CAs of those whom it accepts. */
 export interface PortCredentials extends KeyPair {

@@ -8,7 +8,6 @@ import { DIAL_FAILURES, DialError, HTTP_STATUS, type Target } from './dialling.t
 export const PROTOCOL = 'fleetkeel-tunnel/1';
 export const LONGEST_MESSAGE = 16 * 1024;
 
-export const MEMBER_NAME = /^[a-z\d]([a-z\d-]{0,46}[a-z\d])?$/;
 const HOST = /^[\w.:-]{1,253}$/;
 const LONGEST_REASON = 500;
 

@@ -66,10 +66,9 @@ export class TlsPort {
   #accept(transport: Socket): void {
     transport.on('error', () => transport.destroy());
     const address = transport.remoteAddress ?? '';
-    const isCrowded =
-      this.#strangers.size >= MOST_STRANGERS ||
-      (this.#strangersByAddress.get(address) ?? 0) >= MOST_STRANGERS_PER_ADDRESS;
-    if (!this.#hasCredentials || !address || isCrowded) return void transport.destroy();
+    if (!this.#hasCredentials || !address) return void transport.destroy();
+    if ((this.#strangersByAddress.get(address) ?? 0) >= MOST_STRANGERS_PER_ADDRESS) this.#dropOldest(address);
+    else if (this.#strangers.size >= MOST_STRANGERS) this.#dropOldest();
 
     const endpoints = endpointsOf(transport);
     const cancelTimer = this.#scope.services.clock.after(ADMISSION_LIMIT_MS, () => transport.destroy());
@@ -89,6 +88,15 @@ export class TlsPort {
       this.#connections.delete(transport);
     });
     this.#tls.emit('connection', transport);
+  }
+
+  /** To refuse the newest instead would let idle connections keep every agent out. */
+  #dropOldest(from?: string): void {
+    for (const { transport, address, admit } of this.#strangers.values()) {
+      if (from !== undefined && address !== from) continue;
+      admit();
+      return void transport.destroy();
+    }
   }
 
   #countStranger(address: string, change: number): void {

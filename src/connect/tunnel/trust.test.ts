@@ -3,9 +3,11 @@ import { describe, expect, it } from 'vitest';
 import { openScope } from '../../../test/support/runtime-scopes.ts';
 import {
   API_SERVER,
+  closedAfterTest,
   createFleet,
   createTrust,
   echoed,
+  openTcp,
   readAll,
   sendConnect,
   soon,
@@ -110,6 +112,20 @@ it("the client port takes neither an agent's certificate nor none", async () => 
   expect(await statusWith(await fleet.trust.agent('other', { authority: clients }))).toBe(403);
   expect(agent.targets).toEqual([]);
   expect(await statusWith(fleet.trust.client)).toBe(200);
+});
+
+it('strangers who crowd the port or guess at tokens keep no agent out', async () => {
+  const fleet = await createFleet();
+  const [server, { scope }, key] = [await fleet.startServer(), openScope(), await createSigningKey()];
+  const idle = [];
+  for (let count = 0; count < 260; count++) {
+    idle.push(closedAfterTest(await openTcp(server.agentPort)).resume());
+  }
+  await soon(() => idle[3].destroyed);
+  fleet.tokens.set('edge', 'of-edge');
+  const enrolWith = (token) => enrol(scope, server.entrypoint, { member: 'edge', token, key });
+  for (let count = 0; count < 25; count++) await expect(enrolWith('guess')).rejects.toThrow(Refused);
+  expect(await enrolWith('of-edge')).toContain('BEGIN CERTIFICATE');
 });
 
 describe('a certificate', () => {

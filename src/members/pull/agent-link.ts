@@ -2,6 +2,7 @@ import { Cluster } from '../../api/cluster/cluster.ts';
 import { Work } from '../../api/work/work.ts';
 import { executionNamespace } from '../../delivery/names.ts';
 import type { Client } from '../../kube/client.ts';
+import { ApiError } from '../../kube/errors.ts';
 import { sameJson } from '../../kube/json.ts';
 import { Secret } from '../../kube/kinds.ts';
 import { keyOf, type ObjectName } from '../../kube/object.ts';
@@ -17,6 +18,7 @@ import { agentStateIn, fleetConfigOf, type AgentState } from './agent-state.ts';
 import { registrationOf } from './grants.ts';
 
 const HAND_OVER_LIMIT_MS = 5000;
+const RECHECK_MS = 1000;
 
 /** Links to the fleet API as the agent's Secret says, and anew whenever it says anything new but a certificate. */
 export function followState(
@@ -72,24 +74,33 @@ export function whileRegistered(
   const { member, registration, fleetId } = link.latest();
   let clusterId: string | undefined;
   let running: Scope | undefined;
+  let isRefused = false;
+  let lastObjection: string | false = false;
 
   const loop = startLoop(scope, {
     name: 'membership',
     waitFor: [clusters],
-    async reconcile(_member, { log }) {
+    async reconcile(_member, { log, requeueAfter }) {
+      requeueAfter(RECHECK_MS);
       clusterId ??= await clusterIdOf(own);
       const cluster = clusters.get(member);
+      // An agent that was revoked while it was cut off never sees its Cluster go. A later outage does not undo that.
+      const { error } = clusters.failure ?? {};
+      isRefused = error !== undefined && (isRefused || (error instanceof ApiError && error.code === 403));
       // A cluster that was restored from another's backup has that one's Secret.
       const objection =
-        registrationOf(cluster) === registration
+        !isRefused && registrationOf(cluster) === registration
           ? cluster?.spec.id !== clusterId && `This is not the cluster that registered as ${member}`
           : `${member} has left the fleet, or has registered again`;
+      const isNews = objection !== lastObjection;
+      lastObjection = objection;
       if (!objection) {
         if (!running) start((running = scope.child()));
         return;
       }
       await running?.stop();
       running = undefined;
+      if (!isNews) return;
       log.warn(
         `${objection}, so this agent does nothing. To remove it: kubectl delete clusterrolebinding ${agentName(fleetId)}`,
       );

@@ -54,7 +54,8 @@ export async function installAgent(
   const deployment = roleDeployment({
     metadata,
     selector,
-    replicas: 1,
+    // The pod of a node that dies is replaced only after five minutes, and by then the hub has failed the member over.
+    replicas: 2,
     run: ['agent', `--agent-secret=${name}`],
     healthPort: HEALTH_PORT,
     container: {
