@@ -11,6 +11,7 @@ import { bindingRecord } from './binding-record.ts';
 import { planTemplate, type Plan } from './plan.ts';
 import { isOnItsWayOut, readSituation } from './read-situation.ts';
 import type { Dispatcher } from './state.ts';
+import { forEachWork } from './works.ts';
 
 const MOST_LOOKS_PER_KIND = 50;
 
@@ -78,10 +79,8 @@ async function updateEarly(identity: string, dispatcher: Dispatcher): Promise<'s
   const binding = await bindings.fetch(refOf(template));
   if (!binding || binding.spec.requiredBy || binding.spec.gracefulEvictionTasks) return 'later';
 
-  const found = await Promise.all(
-    (binding.spec.clusters ?? []).map(({ name }) =>
-      fleet.client.find(Work, workNameFor(name, refOf(template))),
-    ),
+  const found = await forEachWork(binding.spec.clusters ?? [], ({ name }) =>
+    fleet.client.find(Work, workNameFor(name, refOf(template))),
   );
   const works = found.flatMap((work) => (work && !isBeingDeleted(work) ? withoutManagedFields(work) : []));
   const situation = {
@@ -102,7 +101,7 @@ async function updateEarly(identity: string, dispatcher: Dispatcher): Promise<'s
   if (updates.every(({ work, stored }) => stored && isUpToDate(stored, work))) return 'current';
 
   await bindings.write(plan.template, record, binding);
-  await Promise.all(updates.map(({ work, stored }) => writeWork(fleet.client, work, stored)));
+  await forEachWork(updates, ({ work, stored }) => writeWork(fleet.client, work, stored));
   return 'sent';
 }
 

@@ -6,10 +6,13 @@ import { isRunKind } from '../delivery/runs.ts';
 import { writeWork } from '../delivery/writer.ts';
 import { unlessNotFound } from '../kube/errors.ts';
 import { isBeingDeleted } from '../kube/object.ts';
+import { mapAtMost } from '../runtime/at-most.ts';
 import { policyClaiming } from './claims.ts';
 import { dependenciesOf } from './dependencies.ts';
 import type { Plan } from './plan.ts';
 import type { Dispatcher } from './state.ts';
+
+const REQUESTS_AT_ONCE = 8;
 
 /** Writes the plan's Works, then makes its removals. One member's failure holds up no other's Work. */
 export async function writeWorks(identity: string, plan: Plan, dispatcher: Dispatcher): Promise<void> {
@@ -19,7 +22,8 @@ export async function writeWorks(identity: string, plan: Plan, dispatcher: Dispa
   const writable = plan.writes.filter(
     (work) => canWrite(work, dispatcher) && !lost.has(work.metadata.namespace),
   );
-  await settle(writable.map((work) => writeWork(fleet.client, work, works.get(work.metadata))));
+  const writes = writable.map((work) => ({ work, stored: works.get(work.metadata) }));
+  await forEachWork(writes, ({ work, stored }) => writeWork(fleet.client, work, stored));
   await remove(plan.removals, dispatcher);
 }
 
@@ -58,7 +62,7 @@ export async function removeIfGone(identity: string, dispatcher: Dispatcher): Pr
 }
 
 /** An orphaned copy runs on, and still needs what it refers to when no Work is left to say so. */
-function spareDependencies(orphans: Work[], { fleet, works }: Dispatcher): Promise<void> {
+async function spareDependencies(orphans: Work[], { fleet, works }: Dispatcher): Promise<void> {
   const needed = orphans.flatMap((orphan) =>
     dependenciesOf(orphan).flatMap(
       (ref) => works.get(workNameFor(memberOf(orphan.metadata.namespace) ?? '', ref)) ?? [],
@@ -66,19 +70,17 @@ function spareDependencies(orphans: Work[], { fleet, works }: Dispatcher): Promi
   );
   const patch = { metadata: { annotations: { [ANNOTATIONS.orphaned]: 'true' } } };
   const unmarked = needed.filter(({ metadata }) => !metadata.annotations?.[ANNOTATIONS.orphaned]);
-  return settle(
-    [...new Set(unmarked)].map((work) => unlessNotFound(fleet.client.patch(work, work.metadata, patch))),
+  await forEachWork([...new Set(unmarked)], (work) =>
+    unlessNotFound(fleet.client.patch(work, work.metadata, patch)),
   );
 }
 
 /** The policy is asked too, because it may have been told to preserve only a moment before the deletion. */
-function remove(removals: Removal[], dispatcher: Dispatcher): Promise<void> {
+async function remove(removals: Removal[], dispatcher: Dispatcher): Promise<void> {
   const isPreserved = (work: Work): boolean =>
     policyClaiming(work, dispatcher)?.spec.preserveResourcesOnDeletion ?? false;
-  return settle(
-    removals.map((removal) =>
-      dispatcher.gate.remove({ ...removal, preserve: removal.preserve || isPreserved(removal.work) }),
-    ),
+  await forEachWork(removals, (removal) =>
+    dispatcher.gate.remove({ ...removal, preserve: removal.preserve || isPreserved(removal.work) }),
   );
 }
 
@@ -88,8 +90,7 @@ function canWrite({ metadata }: Work, { namespaces }: Dispatcher): boolean {
   return namespace !== undefined && !isBeingDeleted(namespace);
 }
 
-/** Waits for all, so that no write outlives its reconcile, then throws the first failure. */
-async function settle(writes: Promise<unknown>[]): Promise<void> {
-  const failure = (await Promise.allSettled(writes)).find((result) => result.status === 'rejected');
-  if (failure) throw failure.reason;
+/** Sent all at once, the requests of a few templates for hundreds of members would overflow the fleet API's queues. */
+export function forEachWork<T, R>(items: readonly T[], request: (item: T) => Promise<R>): Promise<R[]> {
+  return mapAtMost(REQUESTS_AT_ONCE, items, request);
 }
