@@ -9,7 +9,7 @@ import type { Priority } from '../runtime/queue.ts';
 import type { Scope } from '../runtime/scope.ts';
 import { StatusWriter, type StatusDraft } from '../runtime/status.ts';
 import { forCache } from './render.ts';
-import { isTemplateKind } from './templates.ts';
+import { isReserved, isTemplateKind } from './templates.ts';
 
 interface Source {
   scope: Scope;
@@ -77,11 +77,16 @@ export class Sources {
     return this.#all().map(({ informer }) => informer.kind);
   }
 
-  /** The identities of the templates of one kind, or of all. */
+  /**
+   * The identities of the templates of one kind, or of all. Each member adds a reserved Namespace and Secret, which
+   * would otherwise be planned again whenever another member comes.
+   */
   identities(kind?: Kind<KubeObject>, namespace?: string): string[] {
     const sources = kind ? [this.#sourceOf(kind) ?? []].flat() : this.#all();
     return sources.flatMap(({ informer }) =>
-      informer.list(namespace).map((template) => identityOf(refOf(template))),
+      informer
+        .list(namespace)
+        .flatMap((template) => (isReserved(template) ? [] : identityOf(refOf(template)))),
     );
   }
 

@@ -25,13 +25,19 @@ export function isTemplateKind(kind: Kind<KubeObject>): boolean {
   return !OWN_GROUPS.has(groupOf(kind.apiVersion)) && !RECORD_KINDS.has(groupKind(kind));
 }
 
+/** A namespace that is the fleet's or Kubernetes' own, or an object in one. No edit can make it a template. */
+export function isReserved(object: KubeObject): boolean {
+  const { name, namespace = '' } = object.metadata;
+  return RESERVED_NAMESPACE.test(groupKind(object) === 'Namespace' ? name : namespace);
+}
+
 /** Whether an object may go to members. What Kubernetes, Helm and Fleetkeel keep for themselves may not. */
 export function isTemplate(object: KubeObject): boolean {
   const { name, namespace = '', labels = {}, annotations = {} } = object.metadata;
   const kind = groupKind(object);
   return (
     isTemplateKind(object) &&
-    !RESERVED_NAMESPACE.test(kind === 'Namespace' ? name : namespace) &&
+    !isReserved(object) &&
     !(Object.hasOwn(BUILT_IN_NAMES, kind) && BUILT_IN_NAMES[kind]?.test(name)) &&
     !(
       namespace === 'default' &&
