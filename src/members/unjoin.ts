@@ -23,6 +23,8 @@ export async function unjoin(fleet: Client, name: string, signal?: AbortSignal):
       `${name} would join again by itself; annotate the Cluster ${origin} on the management API with ${CLUSTER_ANNOTATIONS.enrol}=false`,
     );
   }
+  // A member that may not leave must not lose its add-ons first.
+  await fleet.delete(Cluster, { name }, { dryRun: true });
   const warnings = [await shedAddOns(fleet, cluster, signal), await leave(fleet, cluster)];
   const hasLeft = async (): Promise<boolean> =>
     (await fleet.find(Cluster, { name }))?.metadata.uid !== cluster.metadata.uid;

@@ -237,7 +237,7 @@ test('a protected Cluster can be neither deleted nor unjoined', async () => {
       { name: 'member1' },
       { metadata: { labels: { 'resourcetemplate.karmada.io/deletion-protected': value } } },
     );
-  await protect('Always');
+  const { labels } = (await protect('Always')).metadata;
   try {
     await expect(fleet.delete(Cluster, { name: 'member1' }, { dryRun: true })).rejects.toThrow(
       'is protected',
@@ -246,6 +246,7 @@ test('a protected Cluster can be neither deleted nor unjoined', async () => {
       status: 1,
       stderr: expect.stringContaining('is protected'),
     });
+    expect((await fleet.get(Cluster, { name: 'member1' })).metadata.labels).toEqual(labels);
   } finally {
     await protect(null);
   }
