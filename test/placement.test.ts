@@ -46,7 +46,7 @@ test('replicas are divided by the room that members report, wait when there is n
     withPod(deployment(namespace, name, replicas), {
       containers: [{ ...podSpec().containers[0], resources: { requests: { cpu: '3990m' } } }],
     });
-  const leftBy = (...counts) => counts.map((count) => `${31_980 - 3990 * count}m`);
+  const leftBy = (...counts) => counts.map((count) => `${31_980 - 3990 * count}m`.replace(/000m$/, ''));
   const freeCores = async () =>
     (await fleet.list(Cluster)).items.map((cluster) => summariseMember(cluster).free.cpu);
   const lodger = await member1.create(large('lodger', 4));
