@@ -117,17 +117,27 @@ describe('up', () => {
     // The others are pods' and a load balancer's.
     expect(addresses.filter(([host]) => host === '127.0.0.1')).toHaveLength(5);
 
+    const fleetPort = Number(new URL(loadConfig({ path: join(home, 'kubeconfig') }).server).port);
     const given = [];
     for (const [host, port] of addresses) {
       for (const get of [httpGet, httpsGet]) {
         for (const path of ['/metrics', '/version', '/api/v1/secrets', '/members']) {
           const status = await statusWithoutCredentials(get, host, port, path);
-          if (!['refused', 400, 401, 404].includes(status)) given.push(`${port}${path}`);
+          if (!['refused', 400, 401, 404].includes(status))
+            given.push(`${port === fleetPort ? 'fleet' : port}${path} ${status}`);
         }
       }
     }
-    // The tunnel's pods serve their metrics as they do in a cluster.
-    expect(given.toSorted()).toEqual(['8092/metrics', '8093/metrics']);
+    expect(given.toSorted()).toEqual([
+      // The tunnel's pods serve their metrics as they do in a cluster.
+      '8092/metrics 200',
+      '8093/metrics 200',
+      // The fleet API lets strangers ask, for token discovery.
+      'fleet/api/v1/secrets 403',
+      'fleet/members 403',
+      'fleet/metrics 403',
+      'fleet/version 200',
+    ]);
   });
 
   test("shares nothing with another sandbox, and one cluster's credentials are no good on the next", async () => {
