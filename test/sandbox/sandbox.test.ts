@@ -123,8 +123,9 @@ describe('up', () => {
       for (const get of [httpGet, httpsGet]) {
         for (const path of ['/metrics', '/version', '/api/v1/secrets', '/members']) {
           const status = await statusWithoutCredentials(get, host, port, path);
-          if (!['refused', 400, 401, 404].includes(status))
-            given.push(`${port === fleetPort ? 'fleet' : port}${path} ${status}`);
+          if (!['refused', 400, 401, 404].includes(status)) {
+            given.push(`${port === fleetPort ? 'fleet' : port}${path} ${String(status)}`);
+          }
         }
       }
     }
@@ -291,7 +292,9 @@ describe('sandbox stop and start', () => {
     });
 
     await succeeds(fleetkeel(['sandbox', 'start', 'member1']));
-    expect(await names()).toEqual(all);
+    // Its nodes start its pods afterwards, as a kubelet does.
+    expect(await names()).toEqual(expect.arrayContaining(all.filter((name) => !name.includes('-pod.'))));
+    await expectSoon(names, all);
   });
 
   test('say what there is when the name is wrong', async () => {

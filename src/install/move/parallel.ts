@@ -1,29 +1,25 @@
+import { mapAtMost } from '../../runtime/at-most.ts';
+
 const AT_ONCE = 8;
 
 /**
  * After a failure, or once the signal aborts, it starts nothing more and waits for what it has started. So when a
  * move is undone, none of its writes is still on the way.
  */
-export async function inParallel<T, R>(
+export function inParallel<T, R>(
   items: readonly T[],
   run: (item: T) => Promise<R>,
   signal?: AbortSignal,
 ): Promise<R[]> {
-  const results: R[] = [];
-  const failures: unknown[] = [];
-  const entries = items.entries();
-  async function work(): Promise<void> {
-    for (const [index, item] of entries) {
-      if (failures.length > 0) return;
-      try {
-        signal?.throwIfAborted();
-        results[index] = await run(item);
-      } catch (error) {
-        failures.push(error);
-      }
+  const failed = new AbortController();
+  return mapAtMost(AT_ONCE, items, async (item) => {
+    failed.signal.throwIfAborted();
+    try {
+      signal?.throwIfAborted();
+      return await run(item);
+    } catch (error) {
+      failed.abort(error);
+      throw error;
     }
-  }
-  await Promise.all(Array.from({ length: AT_ONCE }, work));
-  if (failures.length > 0) throw failures[0];
-  return results;
+  });
 }
