@@ -1,3 +1,10 @@
+export {
+  AdmissionPolicy,
+  AdmissionPolicyGroup,
+  ClusterAdmissionPolicy,
+  ClusterAdmissionPolicyGroup,
+} from './admission/policies.ts';
+export { PolicyServer } from './admission/policy-server.ts';
 export { Cluster } from './cluster/cluster.ts';
 export { ClusterOverridePolicy, OverridePolicy } from './policy/override-policy.ts';
 export { ClusterPropagationPolicy, PropagationPolicy } from './policy/propagation-policy.ts';

@@ -22,6 +22,8 @@ export const LABELS = {
   installation: 'fleetkeel.io/installation',
   /** On the hub's Deployment: the release that rendered it. */
   version: 'app.kubernetes.io/version',
+  /** `true` on an object on a member that only stands in until the fleet sends one of its name. */
+  yields: 'fleetkeel.io/yields',
   /** On a Namespace that is not to go to every member. */
   skipAutoPropagation: 'namespace.karmada.io/skip-auto-propagation',
   /** `true` on a template whose replica count an autoscaler on the member may set. */

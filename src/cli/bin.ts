@@ -16,4 +16,8 @@ for (const stream of [process.stdout, process.stderr]) {
   stream.on('error', (error) => (codeOf(error) === 'EPIPE' ? undefined : fail(error)));
 }
 
-await createProgram().parseAsync().catch(fail);
+// Kubewarden's Deployments give their container variables, and no arguments.
+const isPolicyServer = process.argv.length === 2 && process.env.KUBEWARDEN_POLICIES;
+await createProgram()
+  .parseAsync(isPolicyServer ? [...process.argv, 'run', 'policy-server'] : undefined)
+  .catch(fail);

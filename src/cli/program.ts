@@ -7,6 +7,8 @@ import { addInstallCommands } from './install-commands.ts';
 import { addMemberCommands } from './member-commands.ts';
 import { positiveNumber } from './numbers.ts';
 import { addKubeconfigCommand } from './kubeconfig-command.ts';
+import { addPolicyCommands } from './policy-commands.ts';
+import { withPolicyFlags } from './policy-flags.ts';
 import { withTunnelFlags } from './tunnel-flags.ts';
 import { addSandboxCommands } from './sandbox-commands.ts';
 
@@ -27,6 +29,7 @@ export function createProgram(): Command {
   addMemberCommands(program.commandsGroup('Members:'));
   addKubeconfigCommand(program);
   addClusterCommands(program);
+  addPolicyCommands(program.commandsGroup('Policy:'));
   addSandboxCommands(program.commandsGroup('Sandbox:'));
   addInstallCommands(program.commandsGroup('Operating:'));
   addRunCommand(program);
@@ -67,10 +70,18 @@ function addWorkloadCommands(program: Command): void {
 }
 
 function addRunCommand(program: Command): void {
-  withTunnelFlags(program.command('run'))
+  withPolicyFlags(withTunnelFlags(program.command('run')))
     .description('Run roles in this process until it is told to stop')
     .addArgument(
-      new Argument('<role...>').choices(['hub', 'agent', 'tunnel-server', 'tunnel-agent', 'local-provider']),
+      new Argument('<role...>').choices([
+        'hub',
+        'agent',
+        'tunnel-server',
+        'tunnel-agent',
+        'policy-controller',
+        'policy-server',
+        'local-provider',
+      ]),
     )
     .option(
       '--listen <host:port>',
@@ -98,9 +109,9 @@ function addRunCommand(program: Command): void {
     )
     .addOption(
       new Option('--log-level <level>')
-        .choices(['debug', 'info', 'warn', 'error'])
+        .choices(['trace', 'debug', 'info', 'warn', 'error'])
         .default('info')
-        .env('FLEETKEEL_LOG_LEVEL'),
+        .env(process.env.KUBEWARDEN_LOG_LEVEL ? 'KUBEWARDEN_LOG_LEVEL' : 'FLEETKEEL_LOG_LEVEL'),
     )
     .action(async (roles: string[], _options, command: Command) =>
       (await import('./run.ts')).run(roles, command.optsWithGlobals()),

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { pino, type Logger } from 'pino';
-import { readConfigFile } from '../kube/config.ts';
+import { POLICY_NAMESPACE } from '../api/admission/keys.ts';
+import { readConfigFile, type ClusterConfig } from '../kube/config.ts';
 import { loadConfig } from '../kube/kubeconfig.ts';
 import { sandboxHome } from '../local/home.ts';
 import type { ListenOptions } from '../runtime/health-server.ts';
@@ -8,9 +9,11 @@ import type { ManagerOptions } from '../runtime/manager.ts';
 import { shutdownSignal } from '../runtime/shutdown.ts';
 import { keepHeapSmall } from './heap.ts';
 import type { GlobalOptions } from './options.ts';
+import type { PolicyFlags } from './policy-flags.ts';
+import { serverOptions } from './policy-server-options.ts';
 import type { TunnelFlags } from './tunnel-flags.ts';
 
-interface RunOptions extends GlobalOptions, TunnelFlags {
+interface RunOptions extends GlobalOptions, TunnelFlags, PolicyFlags {
   listen?: string;
   metricsTokenFile?: string;
   leaderIdentity?: string;
@@ -33,6 +36,8 @@ const ROLES: Record<string, Role> = {
   agent: agentRole,
   'tunnel-server': tunnelServerRole,
   'tunnel-agent': tunnelAgentRole,
+  'policy-controller': policyControllerRole,
+  'policy-server': policyServerRole,
   'local-provider': providerRole,
 };
 
@@ -72,6 +77,39 @@ async function tunnelAgentRole(options: RunOptions, log: Logger, signal: AbortSi
   const { runTunnelAgent } = await import('../roles/tunnel.ts');
   const egressSocket = process.env.FLEETKEEL_EGRESS_SOCKET || undefined;
   return runTunnelAgent({ ...onCluster(options, log), egressSocket }, signal);
+}
+
+async function policyControllerRole(options: RunOptions, log: Logger, signal: AbortSignal): Promise<void> {
+  const { runPolicyController } = await import('../roles/policy-controller.ts');
+  const { config, listen } = onCluster(options, log);
+  const podName = process.env.POD_NAME || undefined;
+  const {
+    defaultServer,
+    serverAccount,
+    exemptNamespaces: exempt,
+    auditInterval,
+    leaderIdentity = podName,
+  } = options;
+  if (defaultServer && !podName) {
+    throw new Error('--default-server copies the image of the pod in POD_NAME, which is not set');
+  }
+  const settings = {
+    namespace: options.namespace ?? POLICY_NAMESPACE,
+    exempt,
+    serverAccount,
+    ownPod: defaultServer ? podName : undefined,
+    auditIntervalMs: auditInterval * 1000,
+  };
+  return runPolicyController({ config, listen, log, leaderIdentity, ...settings }, signal);
+}
+
+async function policyServerRole(options: RunOptions, log: Logger, signal: AbortSignal): Promise<void> {
+  const { runPolicyServer } = await import('../roles/policy-server.ts');
+  // A pod is reached from outside. Anywhere else, that must be asked for.
+  const host = options.addr ?? (everyAddress() || (process.env.KUBERNETES_SERVICE_HOST ? '' : '127.0.0.1'));
+  const listen = listenOptions(options.listen ?? `[${host}]:${options.readinessProbePort}`, options);
+  const findConfig = (): ClusterConfig => loadConfig({ path: options.kubeconfig, context: options.context });
+  return runPolicyServer({ ...serverOptions(options), host, findConfig, listen, log }, signal);
 }
 
 /** For a role that runs in a pod, and finds the rest in that pod's namespace. */

@@ -1,4 +1,4 @@
-import { ANNOTATIONS } from '../api/keys.ts';
+import { ANNOTATIONS, LABELS } from '../api/keys.ts';
 import type { Work } from '../api/work/work.ts';
 import { isConflict } from '../kube/errors.ts';
 import { describeObject, groupKind, isBeingDeleted, type UntypedObject } from '../kube/object.ts';
@@ -122,7 +122,7 @@ export class Applier {
         `${this.#describe(live)} belongs to the Work ${otherWork}; keep it in only one of the two`,
       );
     }
-    if (overwrite) return;
+    if (overwrite || live.metadata.labels?.[LABELS.yields] === 'true') return;
     throw new Error(
       `${this.#describe(live)} already exists and is not ours, so it was left alone. To take it over, set ` +
         `conflictResolution: Overwrite in the policy, or the annotation ${ANNOTATIONS.conflictResolution}: overwrite`,

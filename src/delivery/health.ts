@@ -1,3 +1,4 @@
+import { isEnforcementKind } from '../api/admission/keys.ts';
 import type { Health } from '../api/work/work.ts';
 import { isRecord, valueAt } from '../kube/json.ts';
 import { groupKind, type KubeObject } from '../kube/object.ts';
@@ -48,6 +49,9 @@ const isNotUnready: Rule = (copy) => {
   );
 };
 
+/** With no controller on the member it has no status, and is in force nowhere. */
+const isInForce: Rule = (copy) => holds(valueAt(copy, 'status'), 'Ready') && isNotUnready(copy);
+
 const hasAddress: Rule = (copy) => valueAt(copy, 'status', 'loadBalancer', 'ingress') !== undefined;
 
 /** A condition of a status whose shape is not known. */
@@ -80,7 +84,8 @@ const RULES: Record<string, Rule> = {
 /** A kind with no rule and no Ready condition is healthy by being there. */
 export function healthOf(copy: KubeObject): Health {
   const kind = groupKind(copy);
-  const isHealthy = (Object.hasOwn(RULES, kind) && RULES[kind]) || isNotUnready;
+  const isHealthy =
+    (Object.hasOwn(RULES, kind) && RULES[kind]) || (isEnforcementKind(copy) ? isInForce : isNotUnready);
   return isHealthy(copy) ? 'Healthy' : 'Unhealthy';
 }
 

@@ -35,6 +35,11 @@ export function isReady(cluster: Cluster | undefined): boolean | undefined {
   return condition && condition.status === 'True';
 }
 
+/** Whether a Work that waited for a kind may now be applied. */
+export function servesOtherKinds(before: Cluster | undefined, after: Cluster | undefined): boolean {
+  return before !== undefined && !sameJson(before.status?.apiEnablements, after?.status?.apiEnablements);
+}
+
 export function isPull({ spec }: Cluster): boolean {
   return spec.syncMode === 'Pull';
 }

@@ -1,3 +1,4 @@
+import { isEnforcementKind } from '../api/admission/keys.ts';
 import type { ManifestStatus, Work } from '../api/work/work.ts';
 import { isConflict, isNotFound, messageOf, UnknownKindError } from '../kube/errors.ts';
 import { hashJson } from '../kube/json.ts';
@@ -6,7 +7,7 @@ import type { ReconcileContext } from '../runtime/controller.ts';
 import { TerminalError } from '../runtime/errors.ts';
 import type { Copies } from './copies.ts';
 import { revisionOf } from './identity.ts';
-import { readManifest, redact } from './manifest.ts';
+import { isManifest, readManifest, redact } from './manifest.ts';
 import { identityOf, refOf } from './names.ts';
 import { REFUSAL_LASTS_MS, REFUSED } from './refusals.ts';
 import { releaseCopy } from './retire.ts';
@@ -22,6 +23,7 @@ interface Failure {
 
 // A namespace or a CRD is usually a moment behind what needs it. This many retries take about 1.5 s.
 const QUIET_RETRIES = 5;
+const NO_CONTROLLER = 'the member has no policy controller; run "fleetkeel policy enable"';
 
 /** Brings one member in line with one Work. Deletion wins over suspension. */
 export async function reconcileWork(
@@ -96,7 +98,9 @@ async function applyManifests(
     } catch (error) {
       const namespace = missingNamespace(error);
       if (namespace) executor.recheckNamespace(namespace);
-      failures.push({ error, message: redact(messageOf(error), entry) });
+      const lacksController =
+        error instanceof UnknownKindError && isManifest(entry) && isEnforcementKind(entry);
+      failures.push({ error, message: lacksController ? NO_CONTROLLER : redact(messageOf(error), entry) });
     }
   }
   return { delivered, failures };

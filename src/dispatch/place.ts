@@ -1,3 +1,4 @@
+import { isEnforcementKind } from '../api/admission/keys.ts';
 import { ANNOTATIONS } from '../api/keys.ts';
 import type { Placement } from '../api/policy/placement.ts';
 import type { Policy } from '../api/policy/propagation-policy.ts';
@@ -57,8 +58,11 @@ export function place(
     kind: template,
     replicas,
     requests: requestsOf(podSpecOf(template)),
-    placement,
-    failover,
+    // A member that is drained or failing still admits pods, so what guards it never moves away.
+    placement: isEnforcementKind(template)
+      ? { ...placement, clusterTolerations: [{ operator: 'Exists' }] }
+      : placement,
+    failover: isEnforcementKind(template) ? undefined : failover,
     members,
     gettingKind,
     previous,

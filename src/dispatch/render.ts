@@ -1,5 +1,6 @@
 import type * as batch from 'kubernetes-types/batch/v1.js';
 import type { ServicePort } from 'kubernetes-types/core/v1.js';
+import { ANNOTATIONS, POLICY_GROUP } from '../api/admission/keys.ts';
 import { portable } from '../delivery/manifest.ts';
 import { valueAt, without } from '../kube/json.ts';
 import type { Secret, Service } from '../kube/kinds.ts';
@@ -41,6 +42,8 @@ export function forCache(template: UntypedObject): UntypedObject {
 export function render(template: UntypedObject): UntypedObject {
   const manifest = portable(withoutAllocations(template));
   const annotations = without(manifest.metadata.annotations ?? {}, LOCAL_ANNOTATIONS);
+  // Removing the copy would otherwise delete policies that have Works of their own, or none at all.
+  if (groupKind(template) === `PolicyServer.${POLICY_GROUP}`) annotations[ANNOTATIONS.keepPolicies] = 'true';
   return withoutEmptyMetadata({
     ...manifest,
     metadata: { ...manifest.metadata, annotations, labels: omitting(manifest.metadata.labels, LOCAL_LABELS) },

@@ -1,3 +1,4 @@
+import { isEnforcementKind } from '../api/admission/keys.ts';
 import { Cluster, ClusterResourceBinding, ResourceBinding, Work } from '../api/index.ts';
 import type { Binding } from '../api/work/binding.ts';
 import { isAway } from '../delivery/member.ts';
@@ -73,6 +74,9 @@ function verdictOn(work: Work, binding: Binding | undefined, cluster: Cluster, n
     return isHolder
       ? { state: 'Kept', message: 'It goes after its contents' }
       : { state: 'Leaving', message: 'It is about to be removed' };
+  }
+  if (isEnforcementKind(binding.spec.resource)) {
+    return { state: 'Kept', message: 'Admission policy stays in force' };
   }
   if (expiriesOn(cluster, { placement, failover, now }).length === 0) {
     return { state: 'Kept', message: 'Its policy tolerates the drain' };

@@ -14,16 +14,21 @@ const BINARY_PREFIXES = ['K', 'M', 'G', 'T', 'P', 'E'];
 
 /** A quantity in thousandths of its unit, rounded up as Kubernetes does: `250m` gives 250n, `1Ki` 1024000n. */
 export function parseQuantity(quantity: string | number): bigint {
+  return parseScaled(quantity, 3);
+}
+
+/** A quantity to so many decimal places, as a whole number. */
+export function parseScaled(quantity: string | number, places: number): bigint {
   const [, sign, whole = '', fraction = '', exponent, decimal, binary] =
     QUANTITY.exec(String(quantity)) ?? [];
   if (whole + fraction === '') {
     throw new TypeError(`${JSON.stringify(quantity)} is not a quantity such as 250m, 2 or 512Mi`);
   }
-  const power = 3 - fraction.length + Number(exponent ?? DECIMAL_EXPONENTS[decimal ?? ''] ?? 0);
+  const power = places - fraction.length + Number(exponent ?? DECIMAL_EXPONENTS[decimal ?? ''] ?? 0);
   const digits = BigInt(whole + fraction) * 1024n ** BigInt(BINARY_PREFIXES.indexOf(binary ?? '') + 1);
   const scale = 10n ** BigInt(Math.abs(power));
-  const thousandths = power >= 0 ? digits * scale : (digits + scale - 1n) / scale;
-  return sign === '-' ? -thousandths : thousandths;
+  const scaled = power >= 0 ? digits * scale : (digits + scale - 1n) / scale;
+  return sign === '-' ? -scaled : scaled;
 }
 
 /** Writes thousandths as an exact quantity, with the largest binary suffix that fits if `binary` is set. */

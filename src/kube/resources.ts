@@ -48,3 +48,12 @@ function combine(left: Amounts, right: Amounts, merge: (a: bigint, b: bigint) =>
   for (const [name, amount] of right) result.set(name, merge(left.get(name) ?? 0n, amount));
   return result;
 }
+
+/** Quantities as a pod's spec types them. A CRD's may also be numbers. */
+export function asText(
+  amounts: Record<string, number | string> | undefined,
+): Record<string, string> | undefined {
+  return (
+    amounts && Object.fromEntries(Object.entries(amounts).map(([name, amount]) => [name, String(amount)]))
+  );
+}

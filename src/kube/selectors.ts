@@ -4,6 +4,8 @@ export type { LabelSelector };
 
 type Labels = Readonly<Record<string, string>>;
 
+const REQUIREMENT = /^(!\s*)?([\w./-]+)(?:\s*(==?|!=)\s*([\w.-]*)|\s+(in|notin)\s*\(([\w\s.,-]*)\))?$/;
+
 /** Whether labels satisfy a selector. An empty selector matches everything. */
 export function matchesLabels(selector: LabelSelector, labels: Labels = {}): boolean {
   return requirementsOf(selector).every((requirement) =>
@@ -33,6 +35,22 @@ export function satisfies(
 /** A selector as the `labelSelector` query parameter takes it. Text that would change its meaning is refused. */
 export function formatSelector(selector: LabelSelector): string {
   return requirementsOf(selector).map(formatRequirement).join(',');
+}
+
+/** The opposite of `formatSelector`, for any spelling that kubectl takes but `<` and `>`. */
+export function parseSelector(text: string): LabelSelector {
+  const terms = text.match(/(?:[^,(]|\([^)]*\)?)+/g) ?? [];
+  return { matchExpressions: terms.map((term) => parseRequirement(term.trim())) };
+}
+
+function parseRequirement(term: string): LabelSelectorRequirement {
+  const [, not, key, equals, value = '', set, list = ''] = REQUIREMENT.exec(term) ?? [];
+  if (!key || (not && (equals ?? set))) {
+    throw new TypeError(`${JSON.stringify(term)} is not part of a label selector`);
+  }
+  if (equals) return { key, operator: equals === '!=' ? 'NotIn' : 'In', values: [value] };
+  if (!set) return { key, operator: not ? 'DoesNotExist' : 'Exists' };
+  return { key, operator: set === 'in' ? 'In' : 'NotIn', values: list.split(',').map((item) => item.trim()) };
 }
 
 function formatRequirement({ key, operator, values = [] }: LabelSelectorRequirement): string {

@@ -8,6 +8,7 @@ import { CustomResourceDefinition } from '../kube/kinds.ts';
 import { Connection } from '../runtime/connection.ts';
 import { startLoop } from '../runtime/loop.ts';
 import type { Scope } from '../runtime/scope.ts';
+import { policyAddOn } from './policy-add-on.ts';
 
 /** Runs the add-ons for as long as the management API has their kinds, and those are Fleetkeel's. */
 export function startConnect(
@@ -39,7 +40,7 @@ export function startConnect(
           fleetConfig: configs.fleet,
           namespace: configs.management.namespace ?? DEFAULT_NAMESPACE,
         });
-        startAddOns(running, management, fleet, [proxy]);
+        startAddOns(running, management, fleet, [proxy, policyAddOn(running, management)]);
       }
     },
   });

@@ -44,10 +44,10 @@ async function answer(
     if (!trusted) return { status: 401, body: 'A bearer token is needed\n' };
     return { status: 200, body: await metrics.registry.metrics(), type: metrics.registry.contentType };
   }
-  if (path !== '/healthz' && path !== '/readyz') return { status: 404, body: 'Not found\n' };
-  const problems = [...checks.live, ...(path === '/readyz' ? checks.ready : [])].flatMap(
-    (check) => check() ?? [],
-  );
+  // The second is what Kubewarden's probes ask for.
+  const asksIfReady = path === '/readyz' || path === '/readiness';
+  if (path !== '/healthz' && !asksIfReady) return { status: 404, body: 'Not found\n' };
+  const problems = [...checks.live, ...(asksIfReady ? checks.ready : [])].flatMap((check) => check() ?? []);
   if (problems.length === 0) return { status: 200, body: 'ok\n' };
   return { status: 503, body: `${trusted ? problems.join('\n') : 'not ok'}\n` };
 }

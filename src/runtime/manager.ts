@@ -44,6 +44,14 @@ export function runReplica(options: Omit<ManagerOptions, 'leaderElection'>, star
   return withServices(options, (services) => runTerm(services, options, start, undefined));
 }
 
+/** As `runReplica`, for a process that may have no cluster at all. */
+export function runAlone(
+  options: Omit<ManagerOptions, 'leaderElection' | 'config'>,
+  start: (scope: Scope) => void | Promise<void>,
+): Promise<void> {
+  return withServices(options, (services) => runScope(services, options, start, undefined));
+}
+
 /** What a process has once: its log, its metrics, and the server for those and its health. */
 export async function withServices(
   options: Omit<ManagerOptions, keyof TermOptions>,
@@ -94,10 +102,24 @@ export async function runElected(
   }
 }
 
-async function runTerm(
+function runTerm(
   services: Services,
   options: TermOptions,
   start: Start,
+  election: Election | undefined,
+): Promise<void> {
+  return runScope(
+    services,
+    options,
+    (scope) => start(scope, new Connection(scope, options.config)),
+    election,
+  );
+}
+
+async function runScope(
+  services: Services,
+  options: Pick<TermOptions, 'signal' | 'graceMs'>,
+  start: (scope: Scope) => void | Promise<void>,
   election: Election | undefined,
 ): Promise<void> {
   const over = new AbortController();
@@ -119,7 +141,7 @@ async function runTerm(
   let started = false;
   scope.check('ready', () => (started ? undefined : 'Starting'));
   scope.spawn(async () => {
-    await start(scope, new Connection(scope, options.config));
+    await start(scope);
     started = true;
   });
 

@@ -16,7 +16,7 @@ export const USER_PREFIX = 'fleet:';
 export const LABELS = {
   /** Followed by an add-on's name. `false` on a Cluster keeps that add-on off the member. */
   optOutPrefix: 'addon.fleetkeel.io/',
-  /** `true` on a ManagedClusterAddOn that the hub made. */
+  /** `true` on a ManagedClusterAddOn that the hub made, and on the ClusterManagementAddOn `policy` to have it make them. */
   automatic: 'fleetkeel.io/automatic',
   /** On the add-on CRDs, unless they are Open Cluster Management's own. */
   addOnApi: 'fleetkeel.io/add-on-api',
@@ -31,7 +31,7 @@ export const LABELS = {
 export const ANNOTATIONS = {
   /** On both Deployments and the agent's pods. */
   generation: `${PROXY_GROUP}/configuration-generation`,
-  /** On the ManagedProxyConfiguration, from `init`: the hub's image, and its Secret for pulling that. */
+  /** On the ManagedProxyConfiguration and the add-on `policy`, from `init`: the hub's image, and its Secret for pulling that. */
   image: 'fleetkeel.io/image',
   imagePullSecret: 'fleetkeel.io/image-pull-secret',
   /** On the same: the `host:port` at which people reach the HTTPS server. */

@@ -33,12 +33,14 @@ export interface AddOn {
   namespace: string;
   /** Its own, beside AddOnDeploymentConfig. */
   configKinds: ConfigKind[];
+  /** Removing it releases its objects, which go on running. */
+  staysWhenRemoved?: boolean;
   /** Whether every member that does not opt out is to have it. */
   isAutomatic(): boolean;
   /** Cluster-scoped objects must have the namespace in their names: while it moves, a member has both sets. */
   render(member: Cluster, namespace: string): Rendering;
-  /** Undefined while that is not known yet. */
-  availability(member: string): Omit<NewCondition, 'type'> | undefined;
+  /** Undefined while that is not known yet. Without this, it is available once its objects are healthy. */
+  availability?(member: string): Omit<NewCondition, 'type'> | undefined;
   /** Calls back when one of its answers may have changed for a member, or for all. */
   onChange: (listener: (member?: string) => void) => void;
 }

@@ -3,6 +3,7 @@ import type { AddOnDeploymentConfig } from '../../api/add-on/deployment-config.t
 import { ANNOTATIONS } from '../../api/add-on/keys.ts';
 import { Deployment } from '../../kube/kinds.ts';
 import { groupKind, type KubeObject } from '../../kube/object.ts';
+import { asText } from '../../kube/resources.ts';
 
 type Settings = AddOnDeploymentConfig['spec'];
 
@@ -120,10 +121,4 @@ function trusting(
       ],
     },
   };
-}
-
-function asText(amounts: Record<string, number | string> | undefined): Record<string, string> | undefined {
-  return (
-    amounts && Object.fromEntries(Object.entries(amounts).map(([name, amount]) => [name, String(amount)]))
-  );
 }

@@ -18,6 +18,19 @@ import { addOnNameOf, progressOf, workFor } from './works.ts';
 
 type Status = StatusDraft<ManagedClusterAddOn>;
 
+const HEALTHY: NewCondition = {
+  type: 'Available',
+  status: 'True',
+  reason: 'WorkHealthy',
+  message: 'Its objects are healthy on the member',
+};
+const NOT_HEALTHY: NewCondition = {
+  type: 'Available',
+  status: 'False',
+  reason: 'WorkNotHealthy',
+  message: 'See the condition Progressing',
+};
+
 /** Turns each ManagedClusterAddOn into a Work, and reports on it. */
 export function startDeployer(scope: Scope, context: AddOnContext): void {
   const { management, definitions, installed, clusters, works } = context;
@@ -91,7 +104,7 @@ async function deploy(
     const message = `The member has the label ${LABELS.optOutPrefix}${name}=false; remove that to install the add-on`;
     return reportAbsent({ status: 'False', reason: 'OptedOut', message }, status);
   }
-  const availability = addOn.availability(memberName);
+  const availability = addOn.availability?.(memberName);
   if (availability) status.set({ type: 'Available', ...availability });
 
   const configs = configure(object, addOn, status, context);
@@ -106,11 +119,13 @@ async function deploy(
   if (rendering.type !== 'manifests' || !home || isBeingDeleted(home)) return;
 
   const manifests = rendering.manifests.map((manifest) => customise(manifest, settings));
-  const desired = workFor(memberName, name, namespace, manifests);
+  const desired = workFor(memberName, addOn, namespace, manifests);
   const stored = context.works.get(desired.metadata);
   await writeWork(context.fleet.client, desired, stored);
   status.assign({ namespace });
-  if (!reportProgress(stored && isUpToDate(stored, desired) ? stored : undefined, status)) return;
+  const isHealthy = reportProgress(stored && isUpToDate(stored, desired) ? stored : undefined, status);
+  if (!addOn.availability) status.set(isHealthy ? HEALTHY : NOT_HEALTHY);
+  if (!isHealthy) return;
 
   // Only now, so that a move to a namespace where it cannot run leaves it running where it was.
   for (const work of context.worksOf(keyOf(object.metadata))) {

@@ -18,6 +18,7 @@ export function startInstaller(scope: Scope, context: AddOnContext): void {
   const loop = startLoop(scope, {
     name: 'add-on-installer',
     waitFor: [
+      context.definitions,
       installed,
       clusters,
       works,

@@ -6,6 +6,7 @@ import { hashJson } from '../../kube/json.ts';
 import { Namespace } from '../../kube/kinds.ts';
 import { keyOf, typeMeta, type KubeObject, type ObjectName } from '../../kube/object.ts';
 import type { NewCondition } from '../../runtime/conditions.ts';
+import type { AddOn } from './add-on.ts';
 
 /** The ManagedClusterAddOn that a Work is for, if it is for one. */
 export function addOnNameOf(work: Work): ObjectName[] {
@@ -19,7 +20,12 @@ export const byAddOn = (work: Work): string[] => addOnNameOf(work).map(keyOf);
  * An add-on in one namespace of one member. A manifest that is dropped from a Work keeps running, so a move to
  * another namespace is another Work, and the first goes through the removal gate.
  */
-export function workFor(member: string, addOn: string, namespace: string, manifests: KubeObject[]): Work {
+export function workFor(
+  member: string,
+  { name: addOn, staysWhenRemoved }: AddOn,
+  namespace: string,
+  manifests: KubeObject[],
+): Work {
   const all = [{ ...typeMeta(Namespace), metadata: { name: namespace } }, ...manifests];
   return {
     ...typeMeta(Work),
@@ -29,7 +35,10 @@ export function workFor(member: string, addOn: string, namespace: string, manife
       annotations: { [ANNOTATIONS.addOn]: addOn },
       finalizers: [FINALIZERS.work],
     },
-    spec: { workload: { manifests: all.map((manifest) => ({ ...manifest })) } },
+    spec: {
+      workload: { manifests: all.map((manifest) => ({ ...manifest })) },
+      preserveResourcesOnDeletion: staysWhenRemoved,
+    },
   };
 }
 

@@ -4,7 +4,7 @@ import type { SubjectAccessReviewStatus } from 'kubernetes-types/authorization/v
 import type { Client } from '../../kube/client.ts';
 import { messageOf } from '../../kube/errors.ts';
 import type { Scope } from '../../runtime/scope.ts';
-import { Recent } from './recent.ts';
+import { Recent } from '../../runtime/recent.ts';
 import { Refusal } from './refusal.ts';
 import { ANONYMOUS, type User } from './users.ts';
 

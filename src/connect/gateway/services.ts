@@ -6,7 +6,7 @@ import { Service } from '../../kube/kinds.ts';
 import { DialError } from '../tunnel/dialling.ts';
 import type { ExposedService } from './ends.ts';
 import { EXPOSED_LIMIT, EXPOSED_SERVICES } from './exposed.ts';
-import { Recent } from './recent.ts';
+import { Recent } from '../../runtime/recent.ts';
 import { dialFailure, type Address } from './sockets.ts';
 
 type ServiceName = Pick<ExposedService, 'namespace' | 'service'>;

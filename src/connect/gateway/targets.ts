@@ -5,7 +5,7 @@ import type { Scope } from '../../runtime/scope.ts';
 import type { Target } from '../tunnel/dialling.ts';
 import type { TargetOptions, Targets } from './ends.ts';
 import { createMemberGateway } from './member-gateway.ts';
-import { Recent } from './recent.ts';
+import { Recent } from '../../runtime/recent.ts';
 import { ExposedServices, serviceNamed } from './services.ts';
 import { openSocket, type Address } from './sockets.ts';
 

@@ -79,7 +79,7 @@ export class ClusterProxy implements AddOn {
     return { type: 'manifests', manifests: agentObjects(configuration, namespace, settings, token) };
   }
 
-  availability(member: string): ReturnType<AddOn['availability']> {
+  availability(member: string): ReturnType<Required<AddOn>['availability']> {
     const replicas = this.#site?.replicas;
     if (replicas?.reach(member)) {
       return {

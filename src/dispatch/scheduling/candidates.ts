@@ -1,3 +1,4 @@
+import { isEnforcementKind } from '../../api/admission/keys.ts';
 import type { Cluster } from '../../api/cluster/cluster.ts';
 import type { ClusterAffinity } from '../../api/policy/placement.ts';
 import { freeResources, isAway } from '../../delivery/member.ts';
@@ -68,6 +69,8 @@ function missingGroup(cluster: Cluster, { placement }: Request): string | undefi
 /** What keeps a template off a member that does not have it yet. None of it makes one leave. */
 function obstacleToEntry(cluster: Cluster, request: Request): string | undefined {
   const { kind, gettingKind, now } = request;
+  // A member that cannot enforce a policy must show in its status, and so is sent it all the same.
+  if (isEnforcementKind(kind)) return undefined;
   const taint =
     untolerated(cluster, 'NoSchedule', request) ??
     expiriesOn(cluster, request).find(({ at }) => at <= now)?.taint;

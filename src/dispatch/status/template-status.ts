@@ -3,6 +3,7 @@ import { compareText, hashJson, isRecord, stringifyJson, valueAt } from '../../k
 import { groupKind, type UntypedObject } from '../../kube/object.ts';
 import type { Traits } from '../kinds.ts';
 import { customStatus } from './custom-status.ts';
+import { ENFORCEMENT_AGGREGATORS } from './enforcement-status.ts';
 import {
   asStored,
   isObserved,
@@ -99,6 +100,7 @@ const AGGREGATORS = new Map<string, Aggregator>([
   ['PersistentVolumeClaim', worstPhase('Lost', 'Pending', 'Bound')],
   ['PodDisruptionBudget.policy', disruptionBudgetStatus],
   ['HorizontalPodAutoscaler.autoscaling', autoscalerStatus],
+  ...ENFORCEMENT_AGGREGATORS,
 ]);
 
 /** How the members' statuses become the template's; undefined for a kind whose status stays on the binding. */
@@ -106,7 +108,7 @@ export function aggregatorFor(
   template: UntypedObject,
   { custom }: Traits,
 ): ((tally: Omit<Tally, 'absent'>) => Status) | undefined {
-  const aggregate = custom ? custom.status && customStatus : AGGREGATORS.get(groupKind(template));
+  const aggregate = AGGREGATORS.get(groupKind(template)) ?? (custom?.status && customStatus);
   if (!aggregate) return undefined;
   return (tally) => {
     const absent = absentAmong(tally.reports);

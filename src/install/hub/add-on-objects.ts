@@ -11,6 +11,7 @@ import {
 } from '../../api/add-on/keys.ts';
 import { ADD_ON_KINDS } from '../../api/add-on/kinds.ts';
 import { ManagedProxyConfiguration } from '../../api/add-on/proxy-configuration.ts';
+import { POLICY_ADD_ON } from '../../api/admission/keys.ts';
 import type { Client } from '../../kube/client.ts';
 import {
   ClusterRole,
@@ -64,7 +65,7 @@ export function addOnSurroundings(host: Pick<Host, 'namespace' | 'local'>): Kube
   return [...objects, ...definitions];
 }
 
-/** The add-on cluster-proxy. Its configuration's spec is left to the user, so that no later `init` undoes an edit. */
+/** The add-ons. The spec of cluster-proxy's configuration is left to the user, so that no later `init` undoes an edit. */
 export function addOnDefaults({
   image,
   imagePullSecret,
@@ -91,8 +92,20 @@ export function addOnDefaults({
       ],
     },
   };
+  const policy: ClusterManagementAddOn = {
+    ...typeMeta(ClusterManagementAddOn),
+    metadata: { name: POLICY_ADD_ON, annotations: { [ANNOTATIONS.image]: image } },
+    spec: {
+      addOnMeta: {
+        displayName: POLICY_ADD_ON,
+        description: 'The controller of admission policies, with a default server',
+      },
+      supportedConfigs: [{ group: ADD_ON_GROUP, resource: 'addondeploymentconfigs' }],
+    },
+  };
   return [
     definition,
+    policy,
     { ...typeMeta(ManagedProxyConfiguration), metadata: { name: CLUSTER_PROXY, annotations } },
   ];
 }

@@ -1,4 +1,5 @@
 import type { Container } from 'kubernetes-types/core/v1.js';
+import { LABELS } from '../../api/admission/keys.ts';
 import { DEFAULT_IMAGE } from '../../api/package.ts';
 import type { Pod } from '../../kube/kinds.ts';
 import { isBroken } from '../../testing/simulated-pod.ts';
@@ -6,9 +7,19 @@ import { isBroken } from '../../testing/simulated-pod.ts';
 const REPOSITORY = repositoryOf(DEFAULT_IMAGE);
 
 /** Whether a pod is to run for real. With an image that fails to pull it never starts, which is simulated. */
-export function isOwnPod({ spec }: Pod): boolean {
+export function isOwnPod(pod: Pod): boolean {
+  const { spec } = pod;
   const containers = [...(spec?.containers ?? []), ...(spec?.initContainers ?? [])];
-  return containers.some(hasOwnImage) && !containers.some(isBroken);
+  return (containers.some(hasOwnImage) || isForeignPolicyServer(pod)) && !containers.some(isBroken);
+}
+
+/** Simulating it would report a server as ready that can answer nothing. It is taken, so that its status can say why. */
+export function isForeignPolicyServer({ metadata: { labels = {} }, spec }: Pod): boolean {
+  return (
+    labels[LABELS.component] === 'policy-server' &&
+    LABELS.server in labels &&
+    !spec?.containers.some(hasOwnImage)
+  );
 }
 
 export function hasOwnImage({ image = '' }: Container): boolean {

@@ -1,6 +1,7 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { ContainerStateTerminated } from 'kubernetes-types/core/v1.js';
+import { DEFAULT_IMAGE } from '../../api/package.ts';
 import type { Client } from '../../kube/client.ts';
 import { messageOf } from '../../kube/errors.ts';
 import type { Pod } from '../../kube/kinds.ts';
@@ -11,7 +12,7 @@ import { entrypoint } from './command.ts';
 import { ContainerProcess } from './container-process.ts';
 import { MissingInput } from './inputs.ts';
 import { podProcessName } from './names.ts';
-import { ownContainerOf } from './own-pods.ts';
+import { isForeignPolicyServer, ownContainerOf } from './own-pods.ts';
 import { PodFolder, type Access } from './pod-folder.ts';
 import { restartDelay, restarts, resumedFacts, type ContainerFacts } from './status.ts';
 import { unsupportedIn } from './unsupported.ts';
@@ -87,6 +88,11 @@ export class RunningPod {
         (pod.metadata.deletionGracePeriodSeconds ?? 0) * 1000,
         preStop?.sleep?.seconds,
       );
+      return Infinity;
+    }
+    if (isForeignPolicyServer(pod)) {
+      const advice = `set the PolicyServer's image to ${DEFAULT_IMAGE}, or use "fleetkeel up --machines"`;
+      this.#wait('Unsupported', `A simulated node cannot run ${ownContainerOf(pod).image}; ${advice}`);
       return Infinity;
     }
     const unsupported = unsupportedIn(pod);

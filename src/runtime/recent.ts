@@ -1,4 +1,4 @@
-import type { Clock } from '../../kube/clock.ts';
+import type { Clock } from '../kube/clock.ts';
 
 /** Answers that are good for a short while. Those who ask at the same time share one, and a failure is not kept. */
 export class Recent<T> {
