@@ -55,6 +55,26 @@ export default defineConfig({
       {
         test: {
           ...limits,
+          name: 'policy-server',
+          include: ['test/policy/server/*.test.ts'],
+          globalSetup: ['test/support/policy-modules.js', 'test/support/shared-control-plane.ts'],
+          maxWorkers: 2,
+          sequence: { groupOrder: 6 },
+        },
+      },
+      {
+        test: {
+          ...limits,
+          name: 'policy',
+          include: ['test/policy/*.test.ts'],
+          globalSetup: ['test/support/policy-modules.js', 'test/support/shared-sandbox.ts'],
+          fileParallelism: false,
+          sequence: { groupOrder: 7 },
+        },
+      },
+      {
+        test: {
+          ...limits,
           name: 'compat',
           include: ['test/compat/*.test.ts'],
           globalSetup: 'test/support/shared-sandbox.ts',

@@ -2,6 +2,7 @@
 const BENCHMARKS = {
   clusters: './clusters/main.js',
   dispatch: './dispatch/main.js',
+  policy: './policy/main.js',
   scale: './scale/main.js',
   tunnel: './tunnel/main.js',
 };

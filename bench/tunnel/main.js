@@ -1,6 +1,7 @@
 // Measures the tunnel beside a direct connection and, given its binaries, beside konnectivity.
 // docs/benchmarks.md has the method and the figures.
 import { parseArgs } from 'node:util';
+import { countOf } from '../flags.js';
 import { findKonnectivity, startKonnectivity } from './konnectivity.js';
 import { startFleetkeel } from './fleetkeel.js';
 import { measureIdle, measureStalled } from './memory.js';
@@ -42,12 +43,4 @@ export default async function benchmark(args) {
   console.error(`Connecting ${members} members`);
   const idle = await withRig((rig) => measureIdle(rig, members, 10 * seconds));
   report({ speed, stalled, idle, runs, seconds });
-}
-
-function countOf(values, flag, most) {
-  const count = Number(values[flag]);
-  if (!Number.isInteger(count) || count < 1 || count > most) {
-    throw new Error(`--${flag} takes a number from 1 to ${most}`);
-  }
-  return count;
 }

@@ -30,6 +30,15 @@ export function keepHeapSmall({ carriesStreams = false } = {}): void {
 }
 
 /**
+ * Leaves WebAssembly to V8's baseline compiler. The optimising one takes hundreds of MiB for a few dozen modules of
+ * TinyGo's, and a policy that starts afresh for each request gains little from it.
+ */
+export function keepWasmSmall(): void {
+  setFlagsFromString('--no-wasm-dynamic-tiering');
+  setFlagsFromString('--no-wasm-tier-up');
+}
+
+/**
  * Buffers count towards the old generation's limit even while they are young. So streams that pass through a small
  * heap set off one full collection after another, which takes two fifths of the process's time.
  */

@@ -7,7 +7,7 @@ import { sandboxHome } from '../local/home.ts';
 import type { ListenOptions } from '../runtime/health-server.ts';
 import type { ManagerOptions } from '../runtime/manager.ts';
 import { shutdownSignal } from '../runtime/shutdown.ts';
-import { keepHeapSmall } from './heap.ts';
+import { keepHeapSmall, keepWasmSmall } from './heap.ts';
 import type { GlobalOptions } from './options.ts';
 import type { PolicyFlags } from './policy-flags.ts';
 import { serverOptions } from './policy-server-options.ts';
@@ -104,6 +104,7 @@ async function policyControllerRole(options: RunOptions, log: Logger, signal: Ab
 }
 
 async function policyServerRole(options: RunOptions, log: Logger, signal: AbortSignal): Promise<void> {
+  keepWasmSmall();
   const { runPolicyServer } = await import('../roles/policy-server.ts');
   // A pod is reached from outside. Anywhere else, that must be asked for.
   const host = options.addr ?? (everyAddress() || (process.env.KUBERNETES_SERVICE_HOST ? '' : '127.0.0.1'));

@@ -2,7 +2,7 @@ import * as fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { configMap, inNewNamespace, namesOf } from '../../test/support/kube-cluster.ts';
 import { ConfigMap, matchesLabels } from './index.ts';
-import { formatSelector } from './selectors.ts';
+import { formatSelector, parseSelector } from './selectors.ts';
 
 // Among them are the selector syntax's own words, and a name that every JavaScript object has.
 const key = fc.constantFrom('app', 'example.test/tier', 'constructor', 'in');
@@ -55,4 +55,21 @@ describe('label selectors', () => {
   ])('are refused where the query would mean something else: %j', (expression) => {
     expect(() => formatSelector({ matchExpressions: [expression] })).toThrow(TypeError);
   });
+});
+
+it.each([
+  ['a=b, c == d', { a: 'b', c: 'd' }, { a: 'b' }],
+  ['a!=b', {}, { a: 'b' }],
+  ['example.com/a in (b, c),!d', { 'example.com/a': 'c' }, { 'example.com/a': 'c', d: '' }],
+  ['a notin (b),a', { a: 'c' }, {}],
+  ['a=', { a: '' }, {}],
+])('the text %s is read as a selector', (text, matching, other) => {
+  expect([matching, other].map((labels) => matchesLabels(parseSelector(text), labels))).toEqual([
+    true,
+    false,
+  ]);
+});
+
+it.each(['a>1', '!a=b', 'a in (b', '=b'])('the text %s is no selector', (text) => {
+  expect(() => parseSelector(text)).toThrow('is not part of a label selector');
 });

@@ -16,27 +16,6 @@ export interface Reach {
   objectSelector: LabelSelector;
 }
 
-export function ruleMatches(
-  rule: Rule,
-  { apiVersion, plural, namespaced }: Resource,
-  operation: string,
-  subresource = '',
-): boolean {
-  const has = (list: string[] | undefined, value: string): boolean =>
-    list?.some((item) => item === '*' || item === value) ?? false;
-  const namesIt = (entry: string): boolean => {
-    const [resource = '', sub = ''] = entry.split('/');
-    return has([resource], plural) && has([sub], subresource);
-  };
-  return (
-    has(rule.operations, operation) &&
-    has(rule.apiGroups, groupOf(apiVersion)) &&
-    has(rule.apiVersions, versionOf(apiVersion)) &&
-    has([rule.scope ?? '*'], namespaced ? 'Namespaced' : 'Cluster') &&
-    rule.resources.some(namesIt)
-  );
-}
-
 /** `exempt` are the namespaces that a cluster's policy leaves alone unless it asks not to. */
 export function reachOf({ metadata: { namespace }, spec }: AnyPolicy, exempt: string[]): Reach {
   const { rules, objectSelector = {}, namespaceSelector = {} } = spec;
@@ -52,6 +31,28 @@ export function reachOf({ metadata: { namespace }, spec }: AnyPolicy, exempt: st
     : [{ key: NAMESPACE_NAME, operator: 'NotIn', values: exempt }];
   const matchExpressions = [...exemption, ...(namespaceSelector.matchExpressions ?? [])];
   return { rules, objectSelector, namespaceSelector: { ...namespaceSelector, matchExpressions } };
+}
+
+const has = (list: string[] | undefined, value: string): boolean =>
+  list?.some((item) => item === '*' || item === value) ?? false;
+
+export function ruleMatches(
+  rule: Rule,
+  { apiVersion, plural, namespaced }: Resource,
+  operation: string,
+  subresource = '',
+): boolean {
+  const namesIt = (entry: string): boolean => {
+    const [resource = '', sub = ''] = entry.split('/');
+    return has([resource], plural) && has([sub], subresource);
+  };
+  return (
+    has(rule.operations, operation) &&
+    has(rule.apiGroups, groupOf(apiVersion)) &&
+    has(rule.apiVersions, versionOf(apiVersion)) &&
+    has([rule.scope ?? '*'], namespaced ? 'Namespaced' : 'Cluster') &&
+    rule.resources.some(namesIt)
+  );
 }
 
 /** `labelsOf` gives a namespace's. As in Kubernetes, the namespace selector passes what is in no namespace. */

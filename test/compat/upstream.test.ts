@@ -19,7 +19,7 @@ const isRefused = (schema) =>
 
 /** The schema of a path such as `spec.a[].b`, or of the field above it that is refused or taken whole. */
 function lookUp(schema, path) {
-  for (const step of path.replaceAll('[]', '.[]').split('.')) {
+  for (const step of path.replaceAll('[]', '.[]').replaceAll('{}', '.{}').split('.')) {
     if (
       !schema ||
       (schema.type !== 'string' && isRefused(schema)) ||
@@ -27,7 +27,7 @@ function lookUp(schema, path) {
     ) {
       return { schema, exact: false };
     }
-    schema = step === '[]' ? schema.items : schema.properties?.[step];
+    schema = { '[]': schema.items, '{}': schema.additionalProperties }[step] ?? schema.properties?.[step];
   }
   return { schema, exact: true };
 }
@@ -134,3 +134,15 @@ test("upstream's sample add-on configs apply unchanged, and lose no field", asyn
     expect((await management.get(sample, sample.metadata)).spec).toEqual(sample.spec);
   }
 });
+
+test.for(readdirSync(join(data, 'manifests', 'policy')))(
+  '%s applies unchanged, and loses no field',
+  async (name) => {
+    const path = join(data, 'manifests', 'policy', name);
+    const [{ object: sample }] = parseManifests(readFileSync(path), path);
+    await kubectl(['apply', '--validate=strict', '-f', path]);
+    expect((await fleet.get(sample, sample.metadata)).spec).toMatchObject(sample.spec);
+    // Several have the same name.
+    await fleet.delete(sample, sample.metadata);
+  },
+);

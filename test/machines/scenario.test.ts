@@ -28,6 +28,7 @@ import {
 import { firewallTests } from './firewall.ts';
 import { kubeadmClusterTests } from './kubeadm-cluster.ts';
 import { ownMemberTests } from './own-member.ts';
+import { policyTests } from './policy.ts';
 
 // One story on one pair of real clusters: each test goes on from where the last one ended.
 
@@ -298,6 +299,10 @@ test('up gives the contexts and commands of the sandbox, and a tunnel of the upg
     (text) => /Deployment\/web +member1 +Ready/.test(text),
     SLOW,
   );
+});
+
+describe('admission policy', () => {
+  policyTests(() => machines);
 });
 
 describe('a hub that is its own member', () => {

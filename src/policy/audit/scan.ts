@@ -26,23 +26,6 @@ interface Subject {
 /** By an object's UID. */
 type Results = Map<string | undefined, { object: KubeObject; results: PolicyResult[] }>;
 
-function subjectOf(policy: AnyPolicy, id: string, reach: Reach): Subject {
-  const summary: AuditSummary = { pass: 0, fail: 0, error: 0 };
-  const creating = reach.rules.filter(
-    ({ operations }) => operations.includes('CREATE') || operations.includes('*'),
-  );
-  const isWild = (resource: string): boolean => resource.startsWith('*');
-  if (creating.length === 0) skip(summary, 'everything: it has no rule for CREATE');
-  if (creating.some(({ resources }) => resources.some(isWild))) {
-    skip(summary, 'resources that only a wildcard matches');
-  }
-  const rules = creating.map((rule) => ({
-    ...rule,
-    resources: rule.resources.filter((resource) => !isWild(resource)),
-  }));
-  return { policy, id, reach: { ...reach, rules }, summary };
-}
-
 /** Judges each existing object as if it were being created, and writes the reports. Gives a summary by policy's UID. */
 export async function scan(
   context: PolicyContext,
@@ -117,7 +100,24 @@ export async function scan(
   return new Map(subjects.map(({ policy, summary }) => [policy.metadata.uid, summary]));
 }
 
+const isWild = (resource: string): boolean => resource.startsWith('*');
+
 /** A wildcard for resources would have it read all that the cluster holds. */
+function subjectOf(policy: AnyPolicy, id: string, reach: Reach): Subject {
+  const summary: AuditSummary = { pass: 0, fail: 0, error: 0 };
+  const creating = reach.rules.filter(
+    ({ operations }) => operations.includes('CREATE') || operations.includes('*'),
+  );
+  if (creating.length === 0) skip(summary, 'everything: it has no rule for CREATE');
+  if (creating.some(({ resources }) => resources.some(isWild))) {
+    skip(summary, 'resources that only a wildcard matches');
+  }
+  const rules = creating.map((rule) => ({
+    ...rule,
+    resources: rule.resources.filter((resource) => !isWild(resource)),
+  }));
+  return { policy, id, reach: { ...reach, rules }, summary };
+}
 
 function skip(summary: AuditSummary, what: string): void {
   summary.skipped = [...(summary.skipped ?? []), what].slice(0, MOST_SKIPPED);

@@ -65,7 +65,7 @@ export class Compiler {
     const checked = expression.check();
     if (!checked.valid) throw checked.error;
     if (type && checked.type !== type && checked.type !== 'dyn') {
-      throw new Error(`it gives a ${checked.type}, not a ${type}`);
+      throw new Error(`its type is ${checked.type}, not ${type}`);
     }
     return expression;
   }

@@ -9,23 +9,6 @@ import type { Scope } from '../../runtime/scope.ts';
 import type { PolicyContext } from './context.ts';
 import { holderOf } from './webhook.ts';
 
-export function dropOldFinalizers(scope: Scope, { client, cluster }: PolicyContext): void {
-  const caches = [PolicyServer, ...POLICY_KINDS].map((kind) => cluster.informer<KubeObject>(kind));
-  const isDue = (object: KubeObject): boolean =>
-    hasFinalizer(object, OLD_FINALIZER) && (hasFinalizer(object, FINALIZER) || isBeingDeleted(object));
-  const loop = startLoop(scope, {
-    name: 'policy-old-finalizers',
-    async reconcile(key) {
-      for (const object of caches.flatMap((cache) => cache.get(key) ?? []).filter(isDue)) {
-        await removeFinalizer(client, object, OLD_FINALIZER);
-      }
-    },
-  });
-  for (const cache of caches) {
-    cache.subscribe(scope, ({ object }) => isDue(object) && loop.enqueue(keyOf(object.metadata)));
-  }
-}
-
 /** Deletes a webhook whose policy has gone unseen, as one does whose finalizer was removed by hand. */
 export function sweepWebhooks(scope: Scope, context: PolicyContext): void {
   const { client, policies } = context;
@@ -53,4 +36,21 @@ export function sweepWebhooks(scope: Scope, context: PolicyContext): void {
   }
 }
 
+const isDue = (object: KubeObject): boolean =>
+  hasFinalizer(object, OLD_FINALIZER) && (hasFinalizer(object, FINALIZER) || isBeingDeleted(object));
+
 /** Takes off the finalizer of Kubewarden before 1.14, once ours is there or can no longer be added. */
+export function dropOldFinalizers(scope: Scope, { client, cluster }: PolicyContext): void {
+  const caches = [PolicyServer, ...POLICY_KINDS].map((kind) => cluster.informer<KubeObject>(kind));
+  const loop = startLoop(scope, {
+    name: 'policy-old-finalizers',
+    async reconcile(key) {
+      for (const object of caches.flatMap((cache) => cache.get(key) ?? []).filter(isDue)) {
+        await removeFinalizer(client, object, OLD_FINALIZER);
+      }
+    },
+  });
+  for (const cache of caches) {
+    cache.subscribe(scope, ({ object }) => isDue(object) && loop.enqueue(keyOf(object.metadata)));
+  }
+}

@@ -96,7 +96,7 @@ export function startPolicyControllers(
     const isRegistered =
       context.webhooksOf(policy).length > 0 && services.get(context.at(server.metadata.name)) !== undefined;
     // After a restart, all stays as it is for the moment that it takes to ask.
-    if (standing.type === 'unknown' && status.value.policyStatus === 'active') return;
+    if (standing.type === 'unknown' && status.condition('Ready')) return;
     const plan = planPolicy(
       policy,
       standing.type === 'unknown' ? { type: 'loading' } : standing,

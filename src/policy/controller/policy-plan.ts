@@ -30,29 +30,6 @@ export function withoutServer({ spec }: AnyPolicy, why: string): Plan {
   };
 }
 
-export function conditionsOf({ phase, reason, message }: Plan, isConfigured: boolean): NewCondition[] {
-  const isReady = reason === 'PolicyActive';
-  const truth = (value: boolean): NewCondition['status'] => (value ? 'True' : 'False');
-  return [
-    { type: 'Ready', status: truth(isReady), reason, message },
-    phase === 'active'
-      ? { type: 'PolicyActive', status: 'True', reason: 'PolicyActive', message: 'Its webhook is registered' }
-      : { type: 'PolicyActive', status: 'False', reason, message },
-    {
-      type: 'PolicyServerConfigurationUpToDate',
-      status: truth(isConfigured),
-      reason: isConfigured ? 'ConfigurationVersionMatch' : 'ConfigurationVersionMismatch',
-      message: `Its server's ConfigMap ${isConfigured ? 'has' : 'lacks'} it`,
-    },
-    {
-      type: 'PolicyUniquelyReachable',
-      status: truth(isReady),
-      reason: isReady ? 'LatestReplicaSetIsUniquelyReachable' : 'LatestReplicaSetIsNotUniquelyReachable',
-      message: `${isReady ? 'Every' : 'Not every'} pod of its server answers for it`,
-    },
-  ];
-}
-
 /**
  * A webhook is first written when the server can answer it. After that it stays through an outage, and its
  * failurePolicy decides: taking it away would let everything in.
@@ -98,4 +75,27 @@ export function planPolicy(
   }
 }
 
+const truth = (value: boolean): NewCondition['status'] => (value ? 'True' : 'False');
+
 /** Kubewarden's three, and `Ready`, which is true only while the policy holds exactly as it is written. */
+export function conditionsOf({ phase, reason, message }: Plan, isConfigured: boolean): NewCondition[] {
+  const isReady = reason === 'PolicyActive';
+  return [
+    { type: 'Ready', status: truth(isReady), reason, message },
+    phase === 'active'
+      ? { type: 'PolicyActive', status: 'True', reason: 'PolicyActive', message: 'Its webhook is registered' }
+      : { type: 'PolicyActive', status: 'False', reason, message },
+    {
+      type: 'PolicyServerConfigurationUpToDate',
+      status: truth(isConfigured),
+      reason: isConfigured ? 'ConfigurationVersionMatch' : 'ConfigurationVersionMismatch',
+      message: `Its server's ConfigMap ${isConfigured ? 'has' : 'lacks'} it`,
+    },
+    {
+      type: 'PolicyUniquelyReachable',
+      status: truth(isReady),
+      reason: isReady ? 'LatestReplicaSetIsUniquelyReachable' : 'LatestReplicaSetIsNotUniquelyReachable',
+      message: `${isReady ? 'Every' : 'Not every'} pod of its server answers for it`,
+    },
+  ];
+}

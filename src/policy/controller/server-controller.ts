@@ -23,6 +23,11 @@ import { troubleOf } from './standing.ts';
 type Run = ReconcileContext<PolicyServer>;
 
 // For certificates that come of age.
+const RECHECK_MS = 3_600_000;
+
+const named = (name: string): ObjectName[] => [{ name }];
+
+/** Keeps each PolicyServer's Secret, ConfigMap, PodDisruptionBudget, Deployment and Service. */
 export function startServerController(scope: Scope, context: PolicyContext, observer: Observer): void {
   const secrets = new Secrets(context, scope.services.clock);
   const controller = startController(scope, {
@@ -34,12 +39,7 @@ export function startServerController(scope: Scope, context: PolicyContext, obse
       isBeingDeleted(server) ? retireServer(server, context, run) : deploy(server, run),
   });
 
-  const RECHECK_MS = 3_600_000;
-
-  /** Keeps each PolicyServer's Secret, ConfigMap, PodDisruptionBudget, Deployment and Service. */
-
   const { budgets, deployments, services, pods, webhooks, policies, configMaps } = context;
-  const named = (name: string): ObjectName[] => [{ name }];
   for (const cache of [budgets, deployments, services, pods, ...webhooks] as Informer<KubeObject>[]) {
     controller.watches(cache, (object) => named(serverNameOf(object)));
   }

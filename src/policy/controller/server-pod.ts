@@ -4,63 +4,6 @@ import { RESTRICTED_CONTAINER } from '../../delivery/role-deployment.ts';
 import { asText } from '../../kube/resources.ts';
 import { nameFor, POLICIES_KEY, SOURCES_KEY, TRUST_KEY, VERIFICATION_KEY } from './names.ts';
 
-function mountsFor({ metadata, spec }: PolicyServer): Mount[] {
-  const name = nameFor(metadata.name);
-  const file = (volume: string, configMap: string, key: string, path: string, variable: string): Mount => {
-    const [, at = '', fileName = ''] = /^(.*)\/(.*)$/.exec(path) ?? [];
-    return {
-      volume: { name: volume, configMap: { name: configMap, items: [{ key, path: fileName }] } },
-      at,
-      variables: { [variable]: path },
-    };
-  };
-  const hasSources =
-    Boolean(spec.insecureSources?.length) || Object.keys(spec.sourceAuthorities ?? {}).length > 0;
-  const docker = '/home/kubewarden/.docker';
-  const mounts: (Mount | false | '' | undefined)[] = [
-    {
-      volume: { name: 'certs', secret: { secretName: name } },
-      at: '/pki',
-      variables: { CERT_FILE: '/pki/tls.crt', KEY_FILE: '/pki/tls.key' },
-    },
-    file('policies', name, POLICIES_KEY, '/config/policies.yml', 'POLICIES'),
-    {
-      volume: { name: 'policy-store', emptyDir: {} },
-      at: '/tmp',
-      variables: { POLICIES_DOWNLOAD_DIR: '/tmp', SIGSTORE_CACHE_DIR: '/tmp/sigstore-data' },
-    },
-    hasSources && file('sources', name, SOURCES_KEY, '/sources/sources.yml', 'SOURCES_PATH'),
-    spec.verificationConfig &&
-      file(
-        'verification',
-        spec.verificationConfig,
-        VERIFICATION_KEY,
-        '/verification/verification.yml',
-        'VERIFICATION_CONFIG_PATH',
-      ),
-    spec.sigstoreTrustConfig &&
-      file(
-        TRUST_KEY,
-        spec.sigstoreTrustConfig,
-        TRUST_KEY,
-        '/sigstore-trust/sigstore-trust-config.json',
-        'SIGSTORE_TRUST_CONFIG_PATH',
-      ),
-    spec.imagePullSecret && {
-      volume: {
-        name: 'imagepullsecret',
-        secret: {
-          secretName: spec.imagePullSecret,
-          items: [{ key: '.dockerconfigjson', path: 'config.json' }],
-        },
-      },
-      at: docker,
-      variables: { DOCKER_CONFIG_JSON_PATH: docker },
-    },
-  ];
-  return mounts.filter((mount) => typeof mount === 'object');
-}
-
 export function podFor(server: PolicyServer, account: string | undefined): PodSpec {
   const { spec } = server;
   const { webhookPort = WEBHOOK_PORT, readinessProbePort = READINESS_PORT } = spec;
@@ -116,4 +59,62 @@ interface Mount {
   at: string;
   /** Those that point into it, less their prefix. */
   variables: Record<string, string>;
+}
+
+const file = (volume: string, configMap: string, key: string, path: string, variable: string): Mount => {
+  const [, at = '', fileName = ''] = /^(.*)\/(.*)$/.exec(path) ?? [];
+  return {
+    volume: { name: volume, configMap: { name: configMap, items: [{ key, path: fileName }] } },
+    at,
+    variables: { [variable]: path },
+  };
+};
+
+function mountsFor({ metadata, spec }: PolicyServer): Mount[] {
+  const name = nameFor(metadata.name);
+  const hasSources =
+    Boolean(spec.insecureSources?.length) || Object.keys(spec.sourceAuthorities ?? {}).length > 0;
+  const docker = '/home/kubewarden/.docker';
+  const mounts: (Mount | false | '' | undefined)[] = [
+    {
+      volume: { name: 'certs', secret: { secretName: name } },
+      at: '/pki',
+      variables: { CERT_FILE: '/pki/tls.crt', KEY_FILE: '/pki/tls.key' },
+    },
+    file('policies', name, POLICIES_KEY, '/config/policies.yml', 'POLICIES'),
+    {
+      volume: { name: 'policy-store', emptyDir: {} },
+      at: '/tmp',
+      variables: { POLICIES_DOWNLOAD_DIR: '/tmp', SIGSTORE_CACHE_DIR: '/tmp/sigstore-data' },
+    },
+    hasSources && file('sources', name, SOURCES_KEY, '/sources/sources.yml', 'SOURCES_PATH'),
+    spec.verificationConfig &&
+      file(
+        'verification',
+        spec.verificationConfig,
+        VERIFICATION_KEY,
+        '/verification/verification.yml',
+        'VERIFICATION_CONFIG_PATH',
+      ),
+    spec.sigstoreTrustConfig &&
+      file(
+        TRUST_KEY,
+        spec.sigstoreTrustConfig,
+        TRUST_KEY,
+        '/sigstore-trust/sigstore-trust-config.json',
+        'SIGSTORE_TRUST_CONFIG_PATH',
+      ),
+    spec.imagePullSecret && {
+      volume: {
+        name: 'imagepullsecret',
+        secret: {
+          secretName: spec.imagePullSecret,
+          items: [{ key: '.dockerconfigjson', path: 'config.json' }],
+        },
+      },
+      at: docker,
+      variables: { DOCKER_CONFIG_JSON_PATH: docker },
+    },
+  ];
+  return mounts.filter((mount) => typeof mount === 'object');
 }

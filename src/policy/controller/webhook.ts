@@ -18,9 +18,6 @@ const Mutating = kindOf<WebhookConfiguration>(API, 'MutatingWebhookConfiguration
 export const WEBHOOK_KINDS = [Validating, Mutating];
 
 const MOST_CONDITIONS = 64;
-const MAKERS_OF_PODS = ['replicaset-controller', 'deployment-controller'].map(
-  (name) => `system:serviceaccount:kube-system:${name}`,
-);
 
 export interface Registration {
   id: string;
@@ -65,8 +62,7 @@ export function webhookFor(
         name: `${id}.kubewarden.admission`,
         clientConfig: { service, caBundle: Buffer.from(authorities).toString('base64') },
         ...reachOf(policy, exempt),
-        matchConditions:
-          seesServers && own.length < MOST_CONDITIONS ? [...own, notOurOwnPods(namespace)] : own,
+        matchConditions: seesServers && own.length < MOST_CONDITIONS ? [...own, notOurOwn(namespace)] : own,
         failurePolicy: failurePolicyOf(policy),
         matchPolicy: spec.matchPolicy,
         sideEffects: spec.sideEffects ?? 'None',
@@ -77,12 +73,16 @@ export function webhookFor(
   };
 }
 
-/** Or a server that is down could never come back. Only Kubernetes' own controllers can make such a request. */
-function notOurOwnPods(namespace: string): MatchCondition {
-  const users = JSON.stringify([...MAKERS_OF_PODS, 'system:kube-controller-manager']);
-  const expression = `!(request.?namespace.orValue('') == '${namespace}' && request.userInfo.username in ${users} &&
-    object != null && object.?metadata.?labels[?'${LABELS.partOf}'].orValue('') == '${PART_OF}')`;
-  return { name: 'fleetkeel.io/not-a-policy-server', expression: expression.replace(/\s+/g, ' ') };
+/** Or a server that is down could never come back. Whoever could feign these labels there can replace the servers anyway. */
+function notOurOwn(namespace: string): MatchCondition {
+  const label = (key: string): string => `object.?metadata.?labels[?'${key}'].orValue('')`;
+  const isOurs = [
+    `request.?namespace.orValue('') == '${namespace}'`,
+    'object != null',
+    `${label(LABELS.partOf)} == '${PART_OF}'`,
+    `${label(LABELS.component)} in ['policy-server', 'controller']`,
+  ];
+  return { name: 'fleetkeel.io/not-a-policy-server', expression: `!(${isOurs.join(' && ')})` };
 }
 
 /** The policy that a webhook configuration is for. */

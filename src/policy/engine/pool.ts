@@ -26,7 +26,7 @@ interface Job {
 interface Lane {
   program: Program;
   queue: Job[];
-  running: number;
+  running: Set<Thread>;
   /** Its last evaluation had to be killed. */
   isSuspect: boolean;
 }
@@ -76,7 +76,7 @@ export class Pool {
 
   /** Rejects only with `MalformedError` or `OverloadedError`. */
   async run(program: Program, task: Task): Promise<Verdict> {
-    const lane = this.#lanes.get(program) ?? { program, queue: [], running: 0, isSuspect: false };
+    const lane = this.#lanes.get(program) ?? { program, queue: [], running: new Set(), isSuspect: false };
     this.#lanes.set(program, lane);
     const limit = lane.isSuspect ? SUSPECTS_QUEUE_LIMIT : QUEUE_LIMIT;
     if (this.#isClosed) throw new OverloadedError('The server is stopping');
@@ -125,7 +125,9 @@ export class Pool {
   /** The oldest that is idle, which is the warmest. If that was the last, another is started. */
   #threadFor({ running, isSuspect }: Lane, now: number): Thread | undefined {
     const { size } = this.#options;
-    if (running >= (isSuspect ? 1 : size)) return undefined;
+    // One program leaves a core to the others.
+    const computing = [...running].filter(({ isBlocked }) => !isBlocked).length;
+    if (running.size >= (isSuspect ? 1 : size + 1) || computing >= Math.max(1, size - 1)) return undefined;
     const peers = [...this.#threads].filter(([{ isLowered }]) => isLowered === isSuspect);
     const fresh = peers.filter(([, since]) => since !== undefined && now - since < STALLED_AFTER_MS);
     if (fresh.length >= size) return undefined;
@@ -140,10 +142,10 @@ export class Pool {
 
   #start(lane: Lane, thread: Thread, now: number): void {
     const job = lane.queue.shift() as Job;
-    lane.running++;
+    lane.running.add(thread);
     this.#threads.set(thread, now);
     thread.run(lane.program, job.task, (outcome) => {
-      lane.running--;
+      lane.running.delete(thread);
       if (outcome.type !== 'malformed') lane.isSuspect = outcome.type === 'killed';
       job.resolve(outcome);
       if (outcome.type === 'killed') return;

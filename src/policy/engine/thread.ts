@@ -34,7 +34,7 @@ export interface ThreadOptions {
 }
 
 // By way of the package's root, so that it names the compiled file also when this module runs from source.
-const ENTRY = new URL('../../../dist/policy/engine/worker.js', import.meta.url);
+const ENTRY = new URL('../../../dist/policy/engine/worker-main.js', import.meta.url);
 const TIMED_OUT = 'Policy execution interrupted because it exceeded the allowed execution time';
 // Compiling expressions is no part of an evaluation's time.
 const LOAD_LIMIT_MS = 10_000;
@@ -44,6 +44,8 @@ const YOUNG_GENERATION_MIB = 4;
 export class Thread {
   readonly isLowered: boolean;
   isReady = false;
+  /** Its guest is waiting for a host call, and so takes no processor. */
+  isBlocked = false;
   readonly #options: ThreadOptions;
   readonly #worker: Worker;
   readonly #replies: MessagePort;
@@ -119,10 +121,12 @@ export class Thread {
   }
 
   async #answer(asking: Promise<string> | undefined): Promise<void> {
+    this.isBlocked = true;
     const reply = await asking?.then(
       (answer): HostReply => ({ answer }),
       (error: unknown): HostReply => ({ refusal: messageOf(error) }),
     );
+    this.isBlocked = false;
     // oxlint-disable-next-line unicorn/require-post-message-target-origin
     this.#replies.postMessage(reply);
     Atomics.store(this.#answered, 0, 1);

@@ -1,5 +1,4 @@
 // A thread that evaluates policies, one request at a time. See `Thread`.
-import { getPriority, setPriority } from 'node:os';
 import { parentPort, receiveMessageOnPort, workerData } from 'node:worker_threads';
 import { messageOf } from '../../kube/errors.ts';
 import { valueAt } from '../../kube/json.ts';
@@ -24,9 +23,8 @@ import { bounded, verdictOf } from './verdict.ts';
 
 const MOST_LOG_LINES = 100;
 const LONGEST_CALL = 1024 * 1024;
-const LOW_PRIORITY = 10;
 
-const { replies, answered, isLowered } = workerData as WorkerData;
+const { replies, answered } = workerData as WorkerData;
 // oxlint-disable-next-line unicorn/require-post-message-target-origin
 const send = (message: FromWorker): void => parentPort?.postMessage(message);
 let logLines = 0;
@@ -97,6 +95,4 @@ parentPort?.on('message', (message: ToWorker) => {
   else answer();
 });
 
-// On Linux a priority is a thread's own. Elsewhere it is the whole process's.
-if (isLowered && process.platform === 'linux') setPriority(Math.max(LOW_PRIORITY, getPriority()));
 send({ type: 'ready' });

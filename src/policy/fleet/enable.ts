@@ -10,6 +10,11 @@ import { isBeingDeleted, typeMeta, type KubeObject } from '../../kube/object.ts'
 import { findCondition } from '../../runtime/conditions.ts';
 
 const AT = { name: POLICY_ADD_ON };
+const WAIT_LIMIT_MS = 180_000;
+
+const isOut = (cluster: Cluster): boolean => optsOut(cluster, POLICY_ADD_ON);
+
+/** Asks for the add-on on these members, or with none on all that there are and will be. Gives those that get it now. */
 export async function enablePolicy(
   fleet: Client,
   management: Client,
@@ -24,11 +29,6 @@ export async function enablePolicy(
     );
   }
   const all = (await fleet.list(Cluster)).items.filter((cluster) => !isBeingDeleted(cluster));
-  const isOut = (cluster: Cluster): boolean => optsOut(cluster, POLICY_ADD_ON);
-
-  const WAIT_LIMIT_MS = 180_000;
-
-  /** Asks for the add-on on these members, or with none on all that there are and will be. Gives those that get it now. */
 
   if (names.length === 0) {
     await management.patch(ClusterManagementAddOn, AT, {

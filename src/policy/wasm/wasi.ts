@@ -7,11 +7,15 @@ const WASI = 'wasi_snapshot_preview1';
 const ERRNO = { success: 0, badDescriptor: 8, notImplemented: 52 };
 const CHARACTER_DEVICE = 2;
 const SUBSCRIPTION_BYTES = 48;
+const EVENT_BYTES = 32;
+
+const refusal = (name: string) => (): number =>
+  /^(fd|path|sock)_/.test(name) ? ERRNO.badDescriptor : ERRNO.notImplemented;
+
+/** The imports that a module asks of WASI. `current` gives the process that is running. */
 export function wasiImports(module: WebAssembly.Module, current: () => Process): WebAssembly.Imports {
   const known = functions(current);
   const asked = WebAssembly.Module.imports(module).filter((entry) => entry.module === WASI);
-  const refusal = (name: string) => (): number =>
-    /^(fd|path|sock)_/.test(name) ? ERRNO.badDescriptor : ERRNO.notImplemented;
   const provided = asked.map(({ name }) => {
     const call = Object.hasOwn(known, name)
       ? (known[name] as (...args: unknown[]) => unknown)
@@ -20,10 +24,6 @@ export function wasiImports(module: WebAssembly.Module, current: () => Process):
   });
   return { [WASI]: Object.fromEntries(provided) as Record<string, unknown> };
 }
-
-const EVENT_BYTES = 32;
-
-/** The imports that a module asks of WASI. `current` gives the process that is running. */
 
 function functions(current: () => Process): Record<string, (...args: never[]) => number | void> {
   const store = (address: number, value: number): void =>
