@@ -64,10 +64,7 @@ it.each([
   ['a notin (b),a', { a: 'c' }, {}],
   ['a=', { a: '' }, {}],
 ])('the text %s is read as a selector', (text, matching, other) => {
-  expect([matching, other].map((labels) => matchesLabels(parseSelector(text), labels))).toEqual([
-    true,
-    false,
-  ]);
+  expect([matching, other].map((some) => matchesLabels(parseSelector(text), some))).toEqual([true, false]);
 });
 
 it.each(['a>1', '!a=b', 'a in (b', '=b'])('the text %s is no selector', (text) => {

@@ -13,15 +13,15 @@ const folder = fileURLToPath(
 );
 
 const WAPC = { protocolVersion: 'v1', executionMode: 'kubewarden-wapc' };
-const REGO = ['rego-stand-in', '--importMemory'];
+const REGO = { source: 'rego-stand-in', flags: ['--importMemory'] };
 const MODULES = {
-  'no-privileged': [WAPC, 'no-privileged'],
-  'add-label': [WAPC, 'add-label'],
-  'not-frozen': [WAPC, 'not-frozen'],
-  probe: [WAPC, 'probe'],
-  command: [{ executionMode: 'wasi' }, 'command'],
-  opa: [{ executionMode: 'opa' }, ...REGO],
-  gatekeeper: [undefined, ...REGO],
+  'no-privileged': { metadata: WAPC },
+  'add-label': { metadata: WAPC },
+  'not-frozen': { metadata: WAPC },
+  probe: { metadata: WAPC },
+  command: { metadata: { executionMode: 'wasi' } },
+  opa: { ...REGO, metadata: { executionMode: 'opa' } },
+  gatekeeper: REGO,
 };
 
 export const modulePath = (name) => join(folder, `${name}.wasm`);
@@ -37,13 +37,15 @@ export function withSection(bytes, name, text) {
 
 export default async function buildModules() {
   mkdirSync(folder, { recursive: true });
-  for (const [name, [metadata, source, ...flags]] of Object.entries(MODULES)) {
+  for (const [name, { metadata, source = name, flags = [] }] of Object.entries(MODULES)) {
     if (existsSync(modulePath(name))) continue;
     const { main } = await import('assemblyscript/asc');
     const partial = `${modulePath(name)}.${process.pid}`;
     const options = ['--outFile', partial, '--runtime', 'stub', '--use', 'abort=', '-O1', ...flags];
-    const { error, stderr } = await main([`${source}.ts`, '--baseDir', sources, ...options]);
-    if (error) throw new Error(`Cannot build ${name}:\n${stderr.toString()}`);
+    const { error } = await main([`${source}.ts`, '--baseDir', sources, ...options], {
+      stderr: process.stderr,
+    });
+    if (error) throw new Error(`Cannot build the policy ${name}`, { cause: error });
     if (metadata) {
       writeFileSync(
         partial,

@@ -103,7 +103,7 @@ export async function startServer(policies, { sources, docker, verification, cli
         );
       return eventually(async () => (await server.report()).policies, isSettled);
     },
-    async stop() {
+    stop: async () => {
       child.kill('SIGKILL');
       await ended;
       rmSync(folder, { recursive: true, force: true });

@@ -293,7 +293,7 @@ describe('a CEL policy', () => {
       verdictOf({ expression: "cel.bind(t, base64.encode(b'hi'), t == 'aGk=' && base64.decode(t) == b'hi')" })
         .accepted,
     ).toBe(true);
-    const doubled = Array.from({ length: 30 }).reduce(
+    const doubled = [...Array(30).keys()].reduce(
       (inner) => `cel.bind(s, s + s, ${inner})`,
       's.contains("b")',
     );

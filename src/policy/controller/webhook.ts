@@ -73,9 +73,10 @@ export function webhookFor(
   };
 }
 
+const label = (key: string): string => `object.?metadata.?labels[?'${key}'].orValue('')`;
+
 /** Or a server that is down could never come back. Whoever could feign these labels there can replace the servers anyway. */
 function notOurOwn(namespace: string): MatchCondition {
-  const label = (key: string): string => `object.?metadata.?labels[?'${key}'].orValue('')`;
   const isOurs = [
     `request.?namespace.orValue('') == '${namespace}'`,
     'object != null',
