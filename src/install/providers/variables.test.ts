@@ -156,8 +156,8 @@ describe('properties', () => {
         const heads = lengths.filter((length) => whole.test(value.slice(0, length)));
         const tails = lengths.filter((length) => whole.test(value.slice(-length)));
         expect(['#', '##', '%', '%%'].map((operator) => trim(value, pattern, operator))).toEqual([
-          ...[heads.at(0), heads.at(-1)].map((length = 0) => value.slice(length)),
-          ...[tails.at(0), tails.at(-1)].map((length = 0) => value.slice(0, value.length - length)),
+          ...[heads[0], heads.at(-1)].map((length) => value.slice(length ?? 0)),
+          ...[tails[0], tails.at(-1)].map((length) => value.slice(0, value.length - (length ?? 0))),
         ]);
       }),
       settings,

@@ -8,7 +8,8 @@ let data = '';
 let result: usize = 0;
 
 const valueOf = (json: string): usize => addressOf(String.UTF8.encode(json, true));
-const textOf = (value: usize): string => String.UTF8.decodeUnsafe(value, (memory.size() << 16) - value, true);
+const textOf = (value: usize): string =>
+  String.UTF8.decodeUnsafe(value, usize(memory.size() << 16) - value, true);
 
 export function opa_malloc(length: i32): usize {
   return heap.alloc(length);
