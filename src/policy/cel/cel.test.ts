@@ -83,6 +83,11 @@ semver('1.10.0').isGreaterThan(semver('1.9.0')) && semver('1.0.0-rc.1').isLessTh
 !format.dns1123Label().validate('a-1').hasValue() && format.dns1035Label().validate('1a').hasValue() && !format.dns1123LabelPrefix().validate('a-').hasValue()
 !format.named('qualifiedName').value().validate('a.b/C_d').hasValue() && format.date().validate('2023-02-30').hasValue() && !format.named('no').hasValue()
 timestamp('2024-01-01T00:00:00Z') + duration('36h') > timestamp('2024-01-02T00:00:00Z') && int('3') == 3 && string(1) == '1'
+object.spec.?clusterIP == optional.of('None') && object.spec.?clusterIP != optional.of('x') && object.spec.?no == optional.none() && object.spec.?no != object.spec.?ports
+object.spec.?clusterIP in [optional.of('None')] && [object.spec.?no] == [optional.none()] && optional.unwrap([object.spec.?no, object.?kind]) == ['Service']
+sets.contains([quantity('1')], [quantity('1000m')]) && quantity('1k') in [quantity('1000')] && !(ip('::1') in [ip('::2')]) && [b'a'].indexOf(b'a') == 0
+duration('1h') in [duration('60m')] && [duration('1s'), duration('2s')].max() == duration('2s') && [1u, 2u].indexOf(2u) == 1 && type(1) != type('')
+string(timestamp('2024-01-01T00:00:10Z')) == '2024-01-01T00:00:10Z' && string(duration('1m1.5s')) == '61.5s' && int(timestamp('1970-01-01T00:01:00Z')) == 60 && int(3u) == 3
 `
   .trim()
   .split('\n');
@@ -210,6 +215,7 @@ describe('a CEL policy', () => {
     [{ validations: [{ expression: 'true', mesage: 'x' }] }, 'validations[0]: Unrecognized key: "mesage"'],
     [{ validations: [{ expression: '1 +' }] }, 'validations[0].expression: Unexpected token'],
     [{ validations: [{ expression: "'a'.matches(1)" }] }, "no matching overload for 'string.matches(int)'"],
+    [{ validations: [{ expression: "object.kind.matches('(')" }] }, 'missing closing )'],
     [{ validations: [{ expression: 'objekt.a' }] }, 'Unknown variable: objekt'],
     [{ validations: [{ expression: '1 + 1' }] }, 'its type is int, not bool'],
     [{ validations: [{ expression: 'variables.a' }] }, 'variables.a is not defined above'],
@@ -221,6 +227,35 @@ describe('a CEL policy', () => {
   ])('refuses the settings %#, and says where', (settings, problem) => {
     expect(() => guestOf(settings)).toThrow(problem);
   });
+
+  test('names what failed, and not the expression as it was rewritten', () => {
+    expect(() => verdictOf({ expression: 'object.kind + object.no == object.kind' })).toThrow(
+      /^The expression object.kind \+ object.no == object.kind failed: No such key: no$/,
+    );
+  });
+
+  test("reads the names of parameters' fields in any case", () => {
+    const { paramKind, paramRef } = parseCelSettings({
+      validations: [{ expression: 'true' }],
+      paramKind: { APIVersion: 'v1', Kind: 'ConfigMap' },
+      paramRef: { Name: 'a', ParameterNotFoundAction: 'Deny' },
+    });
+    expect([paramKind, paramRef]).toEqual([
+      { apiVersion: 'v1', kind: 'ConfigMap' },
+      { name: 'a', parameterNotFoundAction: 'Deny' },
+    ]);
+  });
+
+  test.each(['bytes(s)', 'b + b', 'b.hex()', 'base64.decode(s)'])(
+    'cannot pile up %s, in one request',
+    (step) => {
+      const piled = (count) => ({
+        expression: `cel.bind(s, lists.range(1000).map(a, '${'a'.repeat(1000)}').join(), cel.bind(b, bytes(s), size(lists.range(${count}).map(a, ${step})) > 0))`,
+      });
+      expect(() => verdictOf(piled(100))).toThrow('at most 32 MiB');
+      expect(verdictOf(piled(10)).accepted).toBe(true);
+    },
+  );
 
   test('must hold for each of its parameters, and says what happens with none', () => {
     const settings = (parameterNotFoundAction) => ({

@@ -9,9 +9,13 @@ const containsAll = (list: unknown[], items: unknown[]): boolean =>
 /** Lists, sets and optionals, and what `rewrite` expands its macros to. */
 export const COLLECTIONS: Library = {
   functions: {
-    'k8s_bounded(A): A'(value: { length?: number }) {
-      checkLength(value.length ?? 0);
-      return value;
+    'k8s_equal(dyn, dyn): bool': areEqual,
+    'k8s_in(dyn, dyn): bool'(item: unknown, holder: unknown) {
+      if (Array.isArray(holder)) return includes(holder, item);
+      if (holder instanceof Map) return holder.has(item);
+      const entries = entriesOf(holder);
+      if (!entries) throw new TypeError('only a list or a map can follow "in"');
+      return entries.some(([key]) => key === item);
     },
     'k8s_has(dyn, string): bool': has,
     'k8s_map(list): map': (items: unknown[]) =>
@@ -60,6 +64,8 @@ export const COLLECTIONS: Library = {
     'sets_intersects(list, list): bool': (left: unknown[], right: unknown[]) =>
       left.some((item) => includes(right, item)),
 
+    'optional_unwrap(list): list': unwrap,
+    'list.unwrapOpt(): list': unwrap,
     'optional_ofNonZeroValue(A): optional<A>': (value: unknown) =>
       isZero(value) ? Optional.none() : Optional.of(value),
   },
@@ -69,6 +75,10 @@ function has(value: unknown, field: string): boolean {
   if (value instanceof Map) return value.has(field);
   if (value instanceof Optional) return value.hasValue() && has(value.value(), field);
   return typeof value === 'object' && value !== null && !Array.isArray(value) && Object.hasOwn(value, field);
+}
+
+function unwrap(list: Optional[]): unknown[] {
+  return list.filter((item) => item.hasValue()).map((item) => item.value());
 }
 
 function sum([first = 0n, ...rest]: unknown[]): unknown {

@@ -1,15 +1,16 @@
 import { Environment } from '@marcbachmann/cel-js';
-import { messageOf } from '../../kube/errors.ts';
-import { valueAt } from '../../kube/json.ts';
 import type { Host } from '../guest.ts';
 import { ADDRESSES } from './addresses.ts';
 import { QUANTITIES, VERSIONS } from './amounts.ts';
+import { Budget } from './budget.ts';
 import { COLLECTIONS } from './collections.ts';
+import { CONVERSIONS } from './conversions.ts';
 import { FORMATS } from './formats.ts';
 import { hostLibrary } from './host-library.ts';
-import { PREFIX, rewrite } from './rewrite.ts';
+import { rewrite } from './rewrite.ts';
 import { STRINGS } from './strings.ts';
 import { URLS } from './urls.ts';
+import { areEqual } from './values.ts';
 
 export const INPUTS = ['object', 'oldObject', 'request', 'namespaceObject', 'params', 'variables'] as const;
 
@@ -22,6 +23,7 @@ const ROOM_FOR_REWRITING = { maxDepth: 1000, maxListElements: 2000 };
 
 /** CEL with Kubernetes' libraries and Kubewarden's. */
 export class Compiler {
+  readonly budget = new Budget();
   readonly #parser = new Environment(OPTIONS);
   readonly #environment = new Environment({ ...OPTIONS, limits: ROOM_FOR_REWRITING });
   readonly #functions = new Set<string>();
@@ -30,6 +32,8 @@ export class Compiler {
     const libraries = [
       COLLECTIONS,
       STRINGS,
+      CONVERSIONS,
+      this.budget.library,
       QUANTITIES,
       VERSIONS,
       URLS,
@@ -41,10 +45,7 @@ export class Compiler {
     for (const { types = {}, functions } of libraries) {
       for (const [name, type] of Object.entries(types)) {
         this.#environment.registerType(name, { ctor: type, fields: {} });
-        this.#environment.registerOperator(
-          `${name} == ${name}`,
-          (left, right) => String(left) === String(right),
-        );
+        this.#environment.registerOperator(`${name} == ${name}`, areEqual);
       }
       for (const [signature, handler] of Object.entries(functions)) {
         this.#environment.registerFunction(signature, { handler, async: false });
@@ -69,10 +70,4 @@ export class Compiler {
     }
     return expression;
   }
-}
-
-/** Without the excerpt of the source, which would show it as it was rewritten. */
-export function explain(error: unknown): string {
-  const summary = valueAt(error, 'summary');
-  return (typeof summary === 'string' ? summary : messageOf(error)).replaceAll(PREFIX, '');
 }

@@ -2,7 +2,8 @@ import { messageOf } from '../../kube/errors.ts';
 import { parseJson, stringifyJson, valueAt } from '../../kube/json.ts';
 import { formatSelector } from '../../kube/selectors.ts';
 import type { Answer, Guest, Host } from '../guest.ts';
-import { explain, type Compiler, type Expression, type Inputs } from './compiler.ts';
+import type { Compiler, Expression, Inputs } from './compiler.ts';
+import { explain } from './explain.ts';
 import type { CelSettings } from './settings.ts';
 import { fromJson } from './values.ts';
 
@@ -50,6 +51,7 @@ export function celGuest(settings: CelSettings, compiler: Compiler, host: Host):
   }
 
   function evaluate(json: unknown): Answer {
+    compiler.budget.reset();
     let all: unknown[];
     try {
       all = readParameters(settings, valueAt(json, 'namespace'), host);

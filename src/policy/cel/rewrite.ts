@@ -1,4 +1,5 @@
 import type { ASTNode } from '@marcbachmann/cel-js';
+import { patternOf } from '../regex.ts';
 
 // The CEL library differs from Kubernetes' in ways that no function of ours can override. So an expression is parsed,
 // written out again in terms that both agree on, and that is what runs.
@@ -14,9 +15,10 @@ const REPLACED = new Set([
   'indexOf',
   'lastIndexOf',
 ]);
+/** Functions whose results `Budget` counts. */
+const COUNTED = new Set(['bytes', 'string', 'hex', 'base64', 'base64_encode', 'base64_decode', 'format']);
+const TAKING_PATTERNS = new Set(['matches', 'find', 'findAll']);
 export const PREFIX = 'k8s_';
-
-type Call = Extract<ASTNode, { op: 'rcall' }>;
 
 export interface Surroundings {
   source: string;
@@ -55,13 +57,25 @@ export function rewrite(root: ASTNode, { source, functions, onVariable }: Surrou
         return `(${node.op[0]}${print(node.args)})`;
       case '+':
         return `${PREFIX}bounded(${print(node.args[0])} + ${print(node.args[1])})`;
+      case '==':
+      case '!=':
+      case 'in':
+        return printComparison(node.op, ...node.args);
       case 'call':
         return printCall(...node.args);
       case 'rcall':
-        return printMethod(node);
+        return printMethod(...node.args);
       default:
         return `(${print(node.args[0])} ${node.op} ${print(node.args[1])})`;
     }
+  }
+
+  /** Beside a literal the library's own is right, and its check of types finds mistakes early. */
+  function printComparison(operator: string, left: ASTNode, right: ASTNode): string {
+    const isPlain = left.op === 'value' || right.op === 'value';
+    if (isPlain && operator !== 'in') return `(${print(left)} ${operator} ${print(right)})`;
+    const call = `${PREFIX}${operator === 'in' ? 'in' : 'equal'}(${all([left, right])})`;
+    return operator === '!=' ? `(!${call})` : call;
   }
 
   function printCall(name: string, args: ASTNode[]): string {
@@ -69,18 +83,23 @@ export function rewrite(root: ASTNode, { source, functions, onVariable }: Surrou
     if (name === 'has' && args.length === 1 && first?.op === '.') {
       return `${PREFIX}has(${print(first.args[0])}, '${first.args[1]}')`;
     }
-    if (name === 'matches' && first) return `(${print(first)}).${PREFIX}matches(${all(args.slice(1))})`;
-    return `${name}(${all(args)})`;
+    if (name === 'matches' && first) return printMethod(name, first, args.slice(1));
+    return counted(name, `${name}(${all(args)})`);
   }
 
-  function printMethod({ args: [name, receiver, args] }: Call): string {
+  function printMethod(name: string, receiver: ASTNode, args: ASTNode[]): string {
     const qualified = pathOf(receiver)?.concat(name).join('_');
-    if (qualified && functions.has(qualified)) return `${qualified}(${all(args)})`;
+    if (qualified && functions.has(qualified)) return counted(qualified, `${qualified}(${all(args)})`);
+    const [first] = args;
+    // A pattern that is wrong is to keep the policy from loading.
+    if (TAKING_PATTERNS.has(name) && first?.op === 'value' && typeof first.args === 'string') {
+      patternOf(first.args);
+    }
     const target = `(${print(receiver)})`;
     const printed = args.map(print);
     return (
       expand(name, target, printed) ??
-      `${target}.${REPLACED.has(name) ? PREFIX : ''}${name}(${printed.join(', ')})`
+      counted(name, `${target}.${REPLACED.has(name) ? PREFIX : ''}${name}(${printed.join(', ')})`)
     );
   }
 
@@ -113,6 +132,10 @@ export function rewrite(root: ASTNode, { source, functions, onVariable }: Surrou
   }
 
   return print(root);
+}
+
+function counted(name: string, call: string): string {
+  return COUNTED.has(name) ? `${PREFIX}counted(${call})` : call;
 }
 
 /** `a.b.c` as its three names; undefined for any other expression. */

@@ -1,10 +1,21 @@
 import { z } from 'zod';
 import { labelSelector } from '../../api/fields.ts';
+import { isRecord } from '../../kube/json.ts';
 import { parseAs } from '../schema.ts';
 
 const CODES = { Invalid: 400, Unauthorized: 401, Forbidden: 403, RequestEntityTooLarge: 413 };
 
 const expression = z.string().regex(/\S/, 'must not be empty');
+
+/** Kubewarden's module reads these with Go's rules, and its own examples write `APIVersion` and `Name`. */
+function inAnyCase<Shape extends z.ZodRawShape>(shape: Shape): z.ZodType<z.output<z.ZodObject<Shape>>> {
+  const names = new Map(Object.keys(shape).map((name) => [name.toLowerCase(), name]));
+  const renamed = (value: object): object =>
+    Object.fromEntries(
+      Object.entries(value).map(([key, item]) => [names.get(key.toLowerCase()) ?? key, item]),
+    );
+  return z.preprocess((value) => (isRecord(value) ? renamed(value) : value), z.strictObject(shape));
+}
 
 const schema = z
   .strictObject({
@@ -26,14 +37,13 @@ const schema = z
       )
       .min(1),
     failurePolicy: z.enum(['Fail', 'Ignore']).default('Fail'),
-    paramKind: z.strictObject({ apiVersion: z.string().min(1), kind: z.string().min(1) }).optional(),
-    paramRef: z
-      .strictObject({
-        name: z.string().optional(),
-        namespace: z.string().optional(),
-        selector: labelSelector.optional(),
-        parameterNotFoundAction: z.enum(['Allow', 'Deny']),
-      })
+    paramKind: inAnyCase({ apiVersion: z.string().min(1), kind: z.string().min(1) }).optional(),
+    paramRef: inAnyCase({
+      name: z.string().optional(),
+      namespace: z.string().optional(),
+      selector: labelSelector.optional(),
+      parameterNotFoundAction: z.enum(['Allow', 'Deny']),
+    })
       .refine(({ name, selector }) => !name !== !selector, 'must have either a name or a selector')
       .optional(),
   })

@@ -1,5 +1,5 @@
 import { parse, type ASTNode } from '@marcbachmann/cel-js';
-import { valueAt } from '../../kube/json.ts';
+import { explain } from '../cel/explain.ts';
 import type { Task, Verdict } from './protocol.ts';
 import { readRequest } from './review.ts';
 
@@ -40,8 +40,7 @@ export function compileGroup(expression: string, members: string[]): Condition {
   try {
     return compile(parse(expression).ast);
   } catch (cause) {
-    const problem = valueAt(cause, 'summary') ?? valueAt(cause, 'message');
-    throw new Error(`The expression is not valid: ${String(problem)}`, { cause });
+    throw new Error(`The expression is not valid: ${explain(cause)}`, { cause });
   }
 }
 
