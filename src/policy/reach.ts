@@ -1,3 +1,4 @@
+import { POLICY_GROUP } from '../api/admission/keys.ts';
 import type { AnyPolicy } from '../api/admission/policies.ts';
 import { groupOf, versionOf, type KubeObject } from '../kube/object.ts';
 import type { ApiResource } from '../kube/discovery.ts';
@@ -36,15 +37,24 @@ export function reachOf({ metadata: { namespace }, spec }: AnyPolicy, exempt: st
 const has = (list: string[] | undefined, value: string): boolean =>
   list?.some((item) => item === '*' || item === value) ?? false;
 
-export function ruleMatches(
-  rule: Rule,
-  { apiVersion, plural, namespaced }: Resource,
-  operation: string,
-  subresource = '',
-): boolean {
+/**
+ * A `*` for groups does not cover policies and their servers, unless a rule names their group too. A policy that
+ * denied everything would otherwise deny its own undoing.
+ */
+export function sparesPolicies(rules: Rule[]): boolean {
+  const groups = new Set(rules.flatMap(({ apiGroups = [] }) => apiGroups));
+  return groups.has('*') && !groups.has(POLICY_GROUP);
+}
+
+export function covers({ rules }: Reach, resource: Resource, operation: string): boolean {
+  if (groupOf(resource.apiVersion) === POLICY_GROUP && sparesPolicies(rules)) return false;
+  return rules.some((rule) => ruleMatches(rule, resource, operation));
+}
+
+function ruleMatches(rule: Rule, { apiVersion, plural, namespaced }: Resource, operation: string): boolean {
   const namesIt = (entry: string): boolean => {
     const [resource = '', sub = ''] = entry.split('/');
-    return has([resource], plural) && has([sub], subresource);
+    return has([resource], plural) && has([sub], '');
   };
   return (
     has(rule.operations, operation) &&

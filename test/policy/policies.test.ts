@@ -1,6 +1,10 @@
+import { X509Certificate } from 'node:crypto';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { POLICY_NAMESPACE } from '../../src/api/admission/keys.ts';
 import { ConfigMap, Namespace, Pod, Secret, typeMeta } from '../../src/kube/index.ts';
+import { secretText } from '../../src/kube/secrets.ts';
+import { certificatesIn } from '../../src/policy/controller/certificates.ts';
+import { authoritiesIn } from '../../src/policy/controller/webhook.ts';
 import { eventually } from '../../src/testing/index.ts';
 import { countWrites, writesSince } from '../support/api-writes.js';
 import {
@@ -152,7 +156,11 @@ test('policies that do not load say why and get no webhook, and one that comes a
     ],
     [cel('object.'), 'LoadFailed: The settings are not valid: validations[0].expression'],
     [{ ...never, matchConditions: [{ name: 'typo', expression: 'objekt.a' }] }, 'WebhookInvalid: '],
-    [{ ...never, settings: { padding: 'x'.repeat(1000 * 1024) } }, 'this is among the largest'],
+    [{ ...never, settings: { padding: 'x'.repeat(1000 * 1024) } }, 'KiB in all, and this does not fit'],
+    ...[200, 3000].map((depth) => [
+      { ...never, settings: JSON.parse(`${'{"a":'.repeat(depth)}1${'}'.repeat(depth)}`) },
+      'nested more than 64 levels deep',
+    ]),
   ].map(([spec, problem]) => [admissionPolicy(unique('broken'), spec), problem]);
   await create(...broken.map(([policy]) => policy));
   const { policy: good, plain, privileged } = await scoped(noPrivileged);
@@ -176,6 +184,33 @@ test('an edit that does not load leaves the policy in force as it was', async ()
   await expectReadiness(policy, 'there is no such file. Its earlier version holds');
   await expectAdmission(privileged, 'is privileged');
   expect(await admission(member1, plain)).toBe('admitted');
+});
+
+test('an edit that does not load does not begin to enforce the version before it', async () => {
+  const { policy, privileged } = await scoped({ ...noPrivileged, mode: 'monitor' });
+  await expectActive(policy);
+  await patch(member1, policy, { spec: { module: 'file:///nonexistent', mode: 'protect' } });
+  await expectReadiness(policy, 'Its earlier version holds');
+  expect((await find(member1, policy)).status.mode).toBe('monitor');
+  expect(await admission(member1, privileged)).toBe('admitted');
+});
+
+test('a policy that denies everything can still be set to monitor and deleted', async () => {
+  const labels = { locked: unique('out') };
+  const policy = admissionPolicy(labels.locked, {
+    ...never,
+    rules: [{ apiGroups: ['*'], apiVersions: ['*'], resources: ['*'], operations: ['*'] }],
+    objectSelector: { matchLabels: labels },
+  });
+  await create({ ...policy, metadata: { ...policy.metadata, labels } });
+  await expectAdmission(podOf('web', { labels }), 'never');
+  await expectActive(policy);
+  await patch(member1, policy, { spec: { mode: 'monitor' } });
+  await expectAdmission(podOf('web', { labels }), 'admitted');
+  await patch(member1, policy, { spec: { mode: 'protect' } });
+  await expectAdmission(podOf('web', { labels }), 'never');
+  await remove(member1, policy);
+  await expectGone(policy);
 });
 
 describe('deleting', () => {
@@ -284,6 +319,20 @@ test('a new authority and certificate come in with no failed admission', async (
       })
     ).certificate;
   const before = await served();
+  const certificate = async () =>
+    new X509Certificate(secretText(await find(member1, childOf(server, Secret)), 'tls.crt'));
+  const first = await certificate();
+  // An API server keeps its connections, so requests alone would pass also if the steps came in the wrong order.
+  const untrusted = new Set();
+  async function checkTrust() {
+    const leaves = [first, await certificate()];
+    const authorities = certificatesIn(authoritiesIn((await webhooksOf(policy))[0]));
+    for (const leaf of leaves) {
+      if (!authorities.some((one) => leaf.verify(new X509Certificate(one).publicKey))) {
+        untrusted.add(leaf.serialNumber);
+      }
+    }
+  }
   await member1.delete(Secret, { namespace: POLICY_NAMESPACE, name: 'kubewarden-ca' });
 
   // Many at once, or the API server would get by on the one connection that it has.
@@ -294,18 +343,13 @@ test('a new authority and certificate come in with no failed admission', async (
     }
   };
   await eventually(
-    () => burst(4).then(served),
+    () => burst(4).then(checkTrust).then(served),
     (serial) => serial !== before,
     PATIENT,
   );
   await burst(60);
-  expect([...outcomes]).toEqual(['admitted']);
-  const [{ webhooks }] = await webhooksOf(policy);
-  expect(
-    Buffer.from(webhooks[0].clientConfig.caBundle, 'base64')
-      .toString()
-      .match(/BEGIN CERTIFICATE/g),
-  ).toHaveLength(2);
+  expect([[...outcomes], [...untrusted]]).toEqual([['admitted'], []]);
+  expect(certificatesIn(authoritiesIn((await webhooksOf(policy))[0]))).toHaveLength(2);
 });
 
 test('at rest nothing is written, and a restart of the controller writes nothing either', async () => {

@@ -8,7 +8,7 @@ import { groupKind, groupOf, isBeingDeleted, typeMeta, type KubeObject } from '.
 import { mapAtMost } from '../../runtime/at-most.ts';
 import { withoutManagedFields } from '../../runtime/informer.ts';
 import type { PolicyContext } from '../controller/context.ts';
-import { creationOf, reachOf, ruleMatches, selects, type Reach } from '../reach.ts';
+import { covers, creationOf, reachOf, selects, type Reach } from '../reach.ts';
 import type { Judge } from './judge.ts';
 import { Reports, resultOf } from './reports.ts';
 
@@ -78,9 +78,7 @@ export async function scan(
     let left = subjects;
     // A policy sees an object once, in the first version that it asks for.
     for (const resource of versions) {
-      const judges = left.filter(({ reach }) =>
-        reach.rules.some((rule) => ruleMatches(rule, resource, 'CREATE')),
-      );
+      const judges = left.filter(({ reach }) => covers(reach, resource, 'CREATE'));
       left = left.filter((subject) => !judges.includes(subject));
       if (judges.length === 0) continue;
       await judgeAll(resource, judges, found).catch((error: unknown) => {

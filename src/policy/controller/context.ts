@@ -10,6 +10,7 @@ import type { Connection } from '../../runtime/connection.ts';
 import type { Informer } from '../../runtime/informer.ts';
 import { ownName, policyKey, usualName } from '../entry.ts';
 import { nameFor } from './names.ts';
+import { withBoundedSettings } from './nesting.ts';
 import { PodDisruptionBudget } from './server-objects.ts';
 import { holderOf, WEBHOOK_KINDS, type WebhookConfiguration } from './webhook.ts';
 
@@ -66,7 +67,7 @@ export class PolicyContext {
     this.client = cluster.client;
     this.settings = settings;
     this.servers = cluster.informer(PolicyServer);
-    this.policies = POLICY_KINDS.map((kind) => cluster.informer(kind));
+    this.policies = POLICY_KINDS.map((kind) => cluster.informer(kind, { transform: withBoundedSettings }));
     this.webhooks = WEBHOOK_KINDS.map((kind) => cluster.informer(kind, { labels: SERVED }));
     this.secrets = here(Secret);
     this.configMaps = here(ConfigMap);

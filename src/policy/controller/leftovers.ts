@@ -1,6 +1,4 @@
 import { FINALIZER, OLD_FINALIZER } from '../../api/admission/keys.ts';
-import { POLICY_KINDS } from '../../api/admission/policies.ts';
-import { PolicyServer } from '../../api/admission/policy-server.ts';
 import { readLive } from '../../delivery/live.ts';
 import { isBeingDeleted, keyOf, type KubeObject } from '../../kube/object.ts';
 import { hasFinalizer, removeFinalizer } from '../../runtime/finalizers.ts';
@@ -40,12 +38,12 @@ const isDue = (object: KubeObject): boolean =>
   hasFinalizer(object, OLD_FINALIZER) && (hasFinalizer(object, FINALIZER) || isBeingDeleted(object));
 
 /** Takes off the finalizer of Kubewarden before 1.14, once ours is there or can no longer be added. */
-export function dropOldFinalizers(scope: Scope, { client, cluster }: PolicyContext): void {
-  const caches = [PolicyServer, ...POLICY_KINDS].map((kind) => cluster.informer<KubeObject>(kind));
+export function dropOldFinalizers(scope: Scope, { client, servers, policies }: PolicyContext): void {
+  const caches = [servers, ...policies];
   const loop = startLoop(scope, {
     name: 'policy-old-finalizers',
     async reconcile(key) {
-      for (const object of caches.flatMap((cache) => cache.get(key) ?? []).filter(isDue)) {
+      for (const object of caches.flatMap<KubeObject>((cache) => cache.get(key) ?? []).filter(isDue)) {
         await removeFinalizer(client, object, OLD_FINALIZER);
       }
     },

@@ -10,11 +10,11 @@ import { startController, type ReconcileContext } from '../../runtime/controller
 import type { Informer } from '../../runtime/informer.ts';
 import type { Scope } from '../../runtime/scope.ts';
 import { revisionOf } from '../report.ts';
-import { admitted, entryOn, revisionsIn, ROOM_BYTES } from './configuration.ts';
+import { allot, entryOn, revisionsIn } from './configuration.ts';
 import { serverNameOf, type PolicyContext } from './context.ts';
 import { contains, keep } from './keep.ts';
 import type { Observer } from './observer.ts';
-import { conditionsOf, planPolicy, withoutServer, type Plan } from './policy-plan.ts';
+import { conditionsOf, modeInForce, planPolicy, withoutServer, type Plan } from './policy-plan.ts';
 import { AUTHORITIES_KEY } from './secrets.ts';
 import { standingOf, type Standing } from './standing.ts';
 import {
@@ -31,8 +31,6 @@ export interface Audits {
   summaryOf: (policy: AnyPolicy) => AuditSummary | undefined;
   onChange: (listener: () => void) => void;
 }
-
-const TOO_LARGE = `The policies of one server may have ${ROOM_BYTES / 1024} KiB in all, and this is among the largest`;
 
 /** Registers each policy's webhook once its server can answer, and reports on it. */
 export function startPolicyControllers(
@@ -75,11 +73,9 @@ export function startPolicyControllers(
     if (isBeingDeleted(policy)) return removeWebhooks(policy);
     const server = servers.get(policy.spec.policyServer);
     const report = (plan: Plan, isConfigured = false): void => {
-      const isInForce =
-        plan.phase === 'active' && plan.reason !== 'Loading' && plan.reason !== 'PolicyServerUnavailable';
       status.assign({
         policyStatus: plan.phase,
-        mode: isInForce ? policy.spec.mode : (plan.phase === 'active' && status.value.mode) || 'unknown',
+        mode: modeInForce(plan, policy.spec.mode, status.value.mode),
         audit:
           plan.phase === 'active' && policy.spec.backgroundAudit
             ? (audits.summaryOf(policy) ?? status.value.audit)
@@ -125,9 +121,8 @@ export function startPolicyControllers(
       configMaps.get(at),
     ];
     const isConfigured = revisionsIn(configMap).get(id) === revision;
-    if (!isConfigured && !admitted(server, context.policiesOn(name)).includes(policy)) {
-      return { standing: { type: 'failed', message: TOO_LARGE, isEarlierServing: false }, isConfigured };
-    }
+    const message = isConfigured ? undefined : allot(server, context.policiesOn(name)).leftOut.get(policy);
+    if (message) return { standing: { type: 'failed', message, isEarlierServing: false }, isConfigured };
     const ready = findCondition(server.status, 'Ready');
     const standing = standingOf({
       id,

@@ -1,8 +1,9 @@
 import { expect, test } from 'vitest';
 import { ownName, usualName } from '../entry.ts';
-import { admitted } from './configuration.ts';
+import { allot } from './configuration.ts';
 import { contains } from './keep.ts';
-import { planPolicy } from './policy-plan.ts';
+import { withBoundedSettings } from './nesting.ts';
+import { modeInForce, planPolicy } from './policy-plan.ts';
 import { standingOf } from './standing.ts';
 
 const says = (state) => ({ report: { policies: { p: { revision: 'new', ...state } } } });
@@ -51,13 +52,48 @@ test.each([
   expect(`${webhook} ${phase}`).toBe(expected);
 });
 
-test('the largest policies are left out of a configuration that would not fit', () => {
-  const sized = (name, kib) => ({
-    metadata: { name, uid: name },
+test.each([
+  ['PolicyActive', 'protect', 'monitor', 'protect'],
+  ['Loading', 'protect', 'monitor', 'monitor'],
+  ['LoadFailed', 'protect', 'monitor', 'monitor'],
+  ['LoadFailed', 'monitor', 'protect', 'monitor'],
+  ['PolicyServerUnavailable', 'monitor', 'protect', 'protect'],
+])('with %s, a policy written as %s that was in %s mode is in %s mode', (reason, written, before, mode) => {
+  expect(modeInForce({ phase: 'active', reason }, written, before)).toBe(mode);
+});
+
+test("room on a server goes to the cluster's policies, then to the oldest, and a namespace has a share", () => {
+  const policies = [
+    ['tenant/first', 100],
+    ['tenant/second', 100],
+    ['other/first', 100],
+    ['old', 700],
+    ['new', 300],
+    ['small', 1],
+  ].map(([key, kib], day) => ({
+    key,
+    metadata: { namespace: key.split('/').at(-2), name: 'p', creationTimestamp: `2030-01-0${day + 1}` },
     spec: { settings: { text: 'x'.repeat(kib * 1024) } },
-  });
-  const policies = [sized('huge', 800), sized('small', 1), sized('large', 300)];
-  expect(admitted({ spec: {} }, policies).map(({ metadata }) => metadata.name)).toEqual(['small', 'large']);
+  }));
+  const { admitted, leftOut } = allot({ spec: {} }, policies.toReversed());
+  expect(admitted.map(({ key }) => key)).toEqual(['old', 'small', 'tenant/first']);
+  expect([...leftOut].map(([{ key }, why]) => `${key}: ${/one \w+/.exec(why)[0]}`)).toEqual([
+    'new: one server',
+    'tenant/second: one namespace',
+    'other/first: one server',
+  ]);
+});
+
+test.each([
+  [64, 2],
+  [65, 0],
+  [9000, 0],
+])('of a policy and a group with settings %d levels deep, %d get room', (depth, count) => {
+  const settings = JSON.parse(`${'{"a":'.repeat(depth)}1${'}'.repeat(depth)}`);
+  const policies = [{ settings }, { policies: { plain: {}, deep: { settings } } }].map((spec) =>
+    withBoundedSettings({ metadata: { name: 'p' }, spec }),
+  );
+  expect(allot({ spec: {} }, policies).admitted).toHaveLength(count);
 });
 
 test('the longest names still make distinct names of webhooks', () => {

@@ -3,12 +3,12 @@ import type { NewCondition } from '../../runtime/conditions.ts';
 import type { Standing } from './standing.ts';
 import { failurePolicyOf } from './webhook.ts';
 
-type Phase = NonNullable<AnyPolicy['status']>['policyStatus'];
+type Status = NonNullable<AnyPolicy['status']>;
 
 export interface Plan {
   /** `hold` keeps what the webhook matches, because the server still answers as it did for that. */
   webhook: 'write' | 'hold' | 'remove';
-  phase: Phase;
+  phase: Status['policyStatus'];
   reason: string;
   message: string;
 }
@@ -73,6 +73,20 @@ export function planPolicy(
       return { webhook: 'write', phase: 'pending', reason, message };
     }
   }
+}
+
+/** An earlier version that still answers keeps its mode, except that it obeys `monitor` at once. */
+export function modeInForce(
+  { phase, reason }: Plan,
+  written: AnyPolicy['spec']['mode'],
+  before: Status['mode'],
+): Status['mode'] {
+  if (phase !== 'active') return 'unknown';
+  const isTakenUp =
+    reason === 'PolicyActive' ||
+    reason === 'WebhookInvalid' ||
+    (reason === 'LoadFailed' && written === 'monitor');
+  return isTakenUp ? written : (before ?? 'unknown');
 }
 
 const truth = (value: boolean): NewCondition['status'] => (value ? 'True' : 'False');

@@ -10,7 +10,7 @@ import { startController, type ReconcileContext } from '../../runtime/controller
 import type { Informer } from '../../runtime/informer.ts';
 import type { Scope } from '../../runtime/scope.ts';
 import { usualName } from '../entry.ts';
-import { admitted, entryOn } from './configuration.ts';
+import { allot, entryOn } from './configuration.ts';
 import { serverNameOf, type PolicyContext } from './context.ts';
 import { keep } from './keep.ts';
 import { TRUST_KEY, VERIFICATION_KEY } from './names.ts';
@@ -67,8 +67,8 @@ export function startServerController(scope: Scope, context: PolicyContext, obse
     const isRotating = await step('CertSecret', run, () => secrets.keepFor(server, authority));
     run.requeueAfter(isRotating ? LEARNING_MS / 2 : RECHECK_MS);
 
-    const entries = admitted(server, context.policiesOn(server.metadata.name))
-      .map((policy) => [context.idOf(policy), entryOn(server, policy)] as const)
+    const entries = allot(server, context.policiesOn(server.metadata.name))
+      .admitted.map((policy) => [context.idOf(policy), entryOn(server, policy)] as const)
       .toSorted(([left], [right]) => compareText(left, right));
     const configMap = await step('ConfigMap', run, () =>
       keep(client, configMapFor(server, namespace, Object.fromEntries(entries)), configMaps.get(at)),

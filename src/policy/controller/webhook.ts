@@ -2,11 +2,11 @@ import type {
   MatchCondition,
   ValidatingWebhookConfiguration,
 } from 'kubernetes-types/admissionregistration/v1.js';
-import { ANNOTATIONS, LABELS, PART_OF } from '../../api/admission/keys.ts';
+import { ANNOTATIONS, LABELS, PART_OF, POLICY_GROUP } from '../../api/admission/keys.ts';
 import type { AnyPolicy } from '../../api/admission/policies.ts';
 import { kindOf, typeMeta, type ObjectName, type Typed } from '../../kube/object.ts';
 import { isMutating } from '../entry.ts';
-import { reachOf } from '../reach.ts';
+import { reachOf, sparesPolicies } from '../reach.ts';
 import { nameFor, SERVICE_PORT } from './names.ts';
 
 /** Of either kind, which have the same fields as far as we go. */
@@ -46,6 +46,10 @@ export function webhookFor(
   };
   const own = spec.matchConditions ?? [];
   const seesServers = metadata.namespace === namespace || spec.allowInsideAdmissionControllerNamespace;
+  const spared = [
+    ...(seesServers ? [isAServer(namespace)] : []),
+    ...(sparesPolicies(spec.rules) ? [`request.resource.group == '${POLICY_GROUP}'`] : []),
+  ];
   return {
     ...typeMeta(isMutating(policy) ? Mutating : Validating),
     metadata: {
@@ -62,7 +66,7 @@ export function webhookFor(
         name: `${id}.kubewarden.admission`,
         clientConfig: { service, caBundle: Buffer.from(authorities).toString('base64') },
         ...reachOf(policy, exempt),
-        matchConditions: seesServers && own.length < MOST_CONDITIONS ? [...own, notOurOwn(namespace)] : own,
+        matchConditions: spared.length > 0 && own.length < MOST_CONDITIONS ? [...own, noneOf(spared)] : own,
         failurePolicy: failurePolicyOf(policy),
         matchPolicy: spec.matchPolicy,
         sideEffects: spec.sideEffects ?? 'None',
@@ -76,14 +80,17 @@ export function webhookFor(
 const label = (key: string): string => `object.?metadata.?labels[?'${key}'].orValue('')`;
 
 /** Or a server that is down could never come back. Whoever could feign these labels there can replace the servers anyway. */
-function notOurOwn(namespace: string): MatchCondition {
-  const isOurs = [
+function isAServer(namespace: string): string {
+  return [
     `request.?namespace.orValue('') == '${namespace}'`,
     'object != null',
     `${label(LABELS.partOf)} == '${PART_OF}'`,
     `${label(LABELS.component)} in ['policy-server', 'controller']`,
-  ];
-  return { name: 'fleetkeel.io/not-a-policy-server', expression: `!(${isOurs.join(' && ')})` };
+  ].join(' && ');
+}
+
+function noneOf(cases: string[]): MatchCondition {
+  return { name: 'fleetkeel.io/not-policy-itself', expression: cases.map((one) => `!(${one})`).join(' && ') };
 }
 
 /** The policy that a webhook configuration is for. */

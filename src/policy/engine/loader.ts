@@ -23,6 +23,8 @@ export interface LoaderOptions {
   log: Logger;
   /** For an entry that names none. */
   timeoutSeconds: number;
+  /** The ids whose check of settings had to be killed. A caller that will try again passes the same set. */
+  suspects?: Set<string>;
 }
 
 /** Trying the same entry again cannot help. */
@@ -56,12 +58,13 @@ export async function loadPolicy(id: string, entry: Entry, options: LoaderOption
 }
 
 async function loadModule(id: string, entry: ModuleEntry, options: LoaderOptions): Promise<Loaded> {
-  const { pool, log, host, timeoutSeconds } = options;
+  const { pool, log, host, timeoutSeconds, suspects } = options;
   const timeoutMs = (entry.timeoutEvalSeconds ?? timeoutSeconds) * 1000;
   const program: Program = {
     id: pool.nextId(),
     definition: await definitionOf(entry, options.modules),
     timeoutMs: Math.max(timeoutMs, SHORTEST_FIRST_RUN_MS),
+    isSuspect: suspects?.has(id) ?? false,
     callHost: hostCalls(host, entry),
     log(level, message) {
       const name = level.toLowerCase();
@@ -72,6 +75,7 @@ async function loadModule(id: string, entry: ModuleEntry, options: LoaderOptions
   const { allowed, message } = await pool.run(program, { type: 'settings' });
   if (!allowed) {
     release();
+    if (program.isSuspect) suspects?.add(id);
     // A module's check may rest on a host call, or have met a busy machine.
     throw new (program.definition.type === 'cel' ? InvalidPolicyError : Error)(message);
   }

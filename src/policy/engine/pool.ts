@@ -1,6 +1,7 @@
 import type { Scope } from '../../runtime/scope.ts';
 import { failure, MalformedError, type Task, type Verdict } from './protocol.ts';
 import { readRequest } from './review.ts';
+import { mayBegin, mostWorkers } from './sharing.ts';
 import { Thread, type Outcome, type Program } from './thread.ts';
 
 export interface PoolOptions {
@@ -27,8 +28,6 @@ interface Lane {
   program: Program;
   queue: Job[];
   running: Set<Thread>;
-  /** Its last evaluation had to be killed. */
-  isSuspect: boolean;
 }
 
 export const QUEUE_LIMIT = 256;
@@ -76,9 +75,9 @@ export class Pool {
 
   /** Rejects only with `MalformedError` or `OverloadedError`. */
   async run(program: Program, task: Task): Promise<Verdict> {
-    const lane = this.#lanes.get(program) ?? { program, queue: [], running: new Set(), isSuspect: false };
+    const lane = this.#lanes.get(program) ?? { program, queue: [], running: new Set() };
     this.#lanes.set(program, lane);
-    const limit = lane.isSuspect ? SUSPECTS_QUEUE_LIMIT : QUEUE_LIMIT;
+    const limit = program.isSuspect ? SUSPECTS_QUEUE_LIMIT : QUEUE_LIMIT;
     if (this.#isClosed) throw new OverloadedError('The server is stopping');
     if (lane.queue.length >= limit) {
       throw new OverloadedError(`${limit} requests are waiting for this policy already`);
@@ -123,18 +122,22 @@ export class Pool {
   }
 
   /** The oldest that is idle, which is the warmest. If that was the last, another is started. */
-  #threadFor({ running, isSuspect }: Lane, now: number): Thread | undefined {
+  #threadFor({ running, program: { isSuspect } }: Lane, now: number): Thread | undefined {
     const { size } = this.#options;
-    // One program leaves a core to the others.
-    const computing = [...running].filter(({ isBlocked }) => !isBlocked).length;
-    if (running.size >= (isSuspect ? 1 : size + 1) || computing >= Math.max(1, size - 1)) return undefined;
     const peers = [...this.#threads].filter(([{ isLowered }]) => isLowered === isSuspect);
-    const fresh = peers.filter(([, since]) => since !== undefined && now - since < STALLED_AFTER_MS);
-    if (fresh.length >= size) return undefined;
+    const begun = peers.flatMap(([, since]) => since ?? []);
+    const load = {
+      isSuspect,
+      running: running.size,
+      computing: [...running].filter(({ isBlocked }) => !isBlocked).length,
+      allRunning: begun.length,
+      allFresh: begun.filter((since) => now - since < STALLED_AFTER_MS).length,
+    };
+    if (!mayBegin(size, load)) return undefined;
     const free = peers.filter(([, since]) => since === undefined).map(([thread]) => thread);
     const thread = free.find(({ isReady }) => isReady);
-    const [spares, most] = isSuspect ? [0, size] : [1, 2 * size + 2];
-    if (free.length < 1 + (thread ? spares : 0) && peers.length < most && now >= this.#spawnAt) {
+    const wanted = thread && !isSuspect ? 2 : 1;
+    if (free.length < wanted && peers.length < mostWorkers(size, isSuspect) && now >= this.#spawnAt) {
       this.#spawn(isSuspect);
     }
     return thread;
@@ -146,7 +149,7 @@ export class Pool {
     this.#threads.set(thread, now);
     thread.run(lane.program, job.task, (outcome) => {
       lane.running.delete(thread);
-      if (outcome.type !== 'malformed') lane.isSuspect = outcome.type === 'killed';
+      if (outcome.type !== 'malformed') lane.program.isSuspect = outcome.type === 'killed';
       job.resolve(outcome);
       if (outcome.type === 'killed') return;
       this.#threads.set(thread, undefined);
@@ -156,7 +159,7 @@ export class Pool {
   }
 
   #hasSuspects(): boolean {
-    return [...this.#waiting].some(({ isSuspect }) => isSuspect);
+    return [...this.#waiting].some(({ program }) => program.isSuspect);
   }
 
   #spawn(isLowered: boolean): void {

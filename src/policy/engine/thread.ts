@@ -8,6 +8,8 @@ export interface Program {
   id: number;
   definition: Definition;
   timeoutMs: number;
+  /** Its last evaluation had to be killed. The pool keeps this up. */
+  isSuspect: boolean;
   callHost: (capability: string, payload: string) => Promise<string>;
   log: (level: string, message: string) => void;
 }

@@ -67,7 +67,7 @@ export function reviewRoutes({
     const type = route === 'validate_raw' ? 'raw' : 'review';
     try {
       const response = responseOf(
-        await bodies.use(request, (body) => judge(route, id, policy, { type, body })),
+        await bodies.use(id, request, (body) => judge(route, id, policy, { type, body })),
       );
       return type === 'raw'
         ? { response }

@@ -31,7 +31,7 @@ export class Runner {
   readonly #scope: Scope;
   readonly #options: RunnerOptions;
   readonly #images: Images;
-  #access: Access = { insecure: [], authorities: {}, logins: {} };
+  #access: Access | Error = { insecure: [], authorities: {}, logins: {} };
   #last: { key: string; surroundings: Surroundings } | undefined;
 
   constructor(scope: Scope, options: RunnerOptions) {
@@ -40,7 +40,7 @@ export class Runner {
     this.paths = [sourcesPath, dockerFolder && join(dockerFolder, 'config.json'), verificationPath];
     this.#scope = scope;
     this.#options = options;
-    this.#images = new Images(() => this.#access, scope.services.clock, scope.signal);
+    this.#images = new Images(() => this.#currentAccess(), scope.services.clock, scope.signal);
   }
 
   /** The same for the same contents, so that policies go on sharing their modules. */
@@ -52,9 +52,9 @@ export class Runner {
       services: { log },
     } = this.#scope;
     const { cluster, timeoutSeconds, downloadFolder, memoryBytes } = this.#options;
-    this.#access = await accessFrom(documentIn(sources, this.paths[0]), documentIn(docker, this.paths[1]));
+    await this.#readAccess(sources, docker);
     const modules = new Modules({
-      access: this.#access,
+      access: () => this.#currentAccess(),
       verification: verification && verificationIn(verification, this.paths[2]),
       store: downloadFolder ? new Store(downloadFolder, log) : undefined,
       memoryBytes,
@@ -71,6 +71,23 @@ export class Runner {
     };
     this.#last = { key, surroundings };
     return surroundings;
+  }
+
+  /** Files that cannot be used stop downloads at worst, and not the policies that need none. */
+  async #readAccess(sources: Buffer | undefined, docker: Buffer | undefined): Promise<void> {
+    try {
+      this.#access = await accessFrom(documentIn(sources, this.paths[0]), documentIn(docker, this.paths[1]));
+    } catch (cause) {
+      const hasEarlier = this.#last && !(this.#access instanceof Error);
+      if (!hasEarlier) this.#access = new Error(messageOf(cause), { cause });
+      const effect = hasEarlier ? 'What was read before stays in use' : 'Nothing can be downloaded';
+      this.#scope.services.log.error(`${messageOf(cause)}. ${effect}`);
+    }
+  }
+
+  #currentAccess(): Access {
+    if (this.#access instanceof Error) throw this.#access;
+    return this.#access;
   }
 }
 

@@ -33,7 +33,6 @@ const LOADING_WAIT_MS = 8000;
 
 /** One id in policies.yml, through the changes of its entry. */
 export class Slot implements Served {
-  terms: Terms = { policyMode: 'protect', allowedToMutate: false, message: undefined };
   state: LoadState = { revision: '', state: 'loading' };
   /** The first try at the current entry is over. */
   settled: Promise<void> = Promise.resolve();
@@ -42,36 +41,47 @@ export class Slot implements Served {
   readonly #scope: Scope;
   #attempts = new AbortController();
   #wanted: string | undefined;
-  #loaded: (Loaded & { trust: string }) | undefined;
+  #wantedTerms: Terms = { policyMode: 'protect', allowedToMutate: false, message: undefined };
+  #loaded: (Loaded & { trust: string; terms: Terms }) | undefined;
 
   constructor(id: string, scope: Scope) {
     this.#id = id;
     this.#scope = scope;
   }
 
+  get terms(): Terms {
+    return this.#loaded?.terms ?? this.#wantedTerms;
+  }
+
   evaluate(task: Task): Promise<Verdict> {
     return this.#loaded ? this.#loaded.evaluate(task) : this.#evaluateUnloaded(task);
   }
 
-  /** A change of terms alone takes effect at once. Any other leaves the earlier version serving until it has loaded. */
+  /**
+   * A change of terms alone takes effect at once. Any other leaves the earlier version serving until it has loaded,
+   * under its own terms: `protect` was not meant for that one. `monitor` never waits.
+   */
   update(raw: unknown, surroundings: Surroundings): void {
     const revision = revisionOf(raw);
     const wanted = hashJson([without(raw ?? {}, TERMS), surroundings.trust]);
+    const policyMode = valueAt(raw, 'policyMode') === 'monitor' ? 'monitor' : 'protect';
+    if (this.#loaded && policyMode === 'monitor') this.#loaded.terms = { ...this.#loaded.terms, policyMode };
     try {
       const entry = invalidIfThrown(() => parseEntry(raw));
-      this.terms = entry;
+      this.#wantedTerms = entry;
       this.state = { ...this.state, revision };
-      if (wanted === this.#wanted && this.state.state === 'loaded') return;
+      if (this.#loaded && wanted === this.#wanted && this.state.state === 'loaded') {
+        this.#loaded.terms = entry;
+        return;
+      }
       this.#restart(wanted, revision);
-      const load = (): Promise<Loaded> => loadPolicy(this.#id, entry, surroundings);
+      const suspects = new Set<string>();
+      const load = (): Promise<Loaded> => loadPolicy(this.#id, entry, { ...surroundings, suspects });
       this.settled = new Promise((resolve) =>
         this.#scope.spawn(() => this.#keepTrying(load, surroundings.trust, resolve)),
       );
     } catch (error) {
-      this.terms = {
-        ...this.terms,
-        policyMode: valueAt(raw, 'policyMode') === 'monitor' ? 'monitor' : 'protect',
-      };
+      this.#wantedTerms = { ...this.#wantedTerms, policyMode };
       this.#restart(undefined, revision);
       this.#fail(error, surroundings.trust);
     }
@@ -97,7 +107,7 @@ export class Slot implements Served {
         const loaded = await load();
         if (signal.aborted) return loaded.release();
         this.#loaded?.release();
-        this.#loaded = { ...loaded, trust };
+        this.#loaded = { ...loaded, trust, terms: this.#wantedTerms };
         this.state = { revision: this.state.revision, state: 'loaded' };
         return this.#scope.services.log.info({ policy: this.#id }, 'Loaded');
       } catch (error) {

@@ -12,7 +12,8 @@ import type { Verification } from './verification.ts';
 const WASM_LAYERS = ['application/vnd.wasm.content.layer.v1+wasm', 'application/wasm'];
 
 export interface ModulesOptions {
-  access: Access;
+  /** Throws if the files that it comes from cannot be used. */
+  access: () => Access;
   /** With this, a module runs only if its registry shows the signatures now. */
   verification: Verification | undefined;
   store: Store | undefined;
@@ -72,7 +73,7 @@ export class Modules {
     const login = `${decodeURIComponent(url.username)}:${decodeURIComponent(url.password)}`;
     const authorization = url.username ? `Basic ${Buffer.from(login).toString('base64')}` : undefined;
     const { status, body } = await download(url, {
-      access,
+      access: access(),
       signal,
       authorization,
       limitBytes: MODULE_LIMIT_BYTES,
@@ -83,7 +84,7 @@ export class Modules {
 
   async #pull(reference: string): Promise<Buffer> {
     const { access, signal, verification, store } = this.#options;
-    const repository = new Repository(parseReference(reference), access, signal);
+    const repository = new Repository(parseReference(reference), access(), signal);
     const { digest, content } = await repository.manifest();
     if (verification) {
       const signatures = await signaturesOf(repository, digest);

@@ -6,7 +6,7 @@ import { describeObject, type KubeObject } from '../../kube/object.ts';
 import type { Scope } from '../../runtime/scope.ts';
 import type { Verdict } from '../engine/protocol.ts';
 import { isMutating, usualName } from '../entry.ts';
-import { creationOf, NAMESPACE_NAME, reachOf, reviewOf, ruleMatches, selects } from '../reach.ts';
+import { covers, creationOf, NAMESPACE_NAME, reachOf, reviewOf, selects } from '../reach.ts';
 import type { RunnerOptions } from '../server/runner.ts';
 import { viewOf } from './file-view.ts';
 import { guessResource } from './resources.ts';
@@ -81,7 +81,7 @@ export async function admitAll(scope: Scope, trial: Trial): Promise<TrialResult[
       };
       const review = stringifyJson(reviewOf(request));
 
-      if (!reach.rules.some((rule) => ruleMatches(rule, resource, operation))) {
+      if (!covers(reach, resource, operation)) {
         note(skipped(`No rule matches ${operation} of ${resource.plural}`));
       } else if (!selects(reach, object, labelsOf)) {
         note(skipped('A selector or an exempt namespace leaves it out'));

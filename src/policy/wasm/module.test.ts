@@ -83,7 +83,9 @@ test('numbers and sections are read back as they were written', () => {
     }),
   );
   fc.assert(
-    fc.property(sections, (all) => expect(readSections(writeSections(all))).toEqual(all)),
+    fc.property(sections, (all) => {
+      expect(readSections(writeSections(all))).toEqual(all);
+    }),
     { ...SEEDED, numRuns: 200 },
   );
 });

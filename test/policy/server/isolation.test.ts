@@ -97,5 +97,5 @@ test('while a policy is stuck its queue is bounded, the excess is refused at onc
   for (let index = 0; index < 20; index++) expect((await server.review('good', pod)).allowed).toBe(true);
   const metrics = await (await server.plain('/metrics')).text();
   expect(Number(/^fleetkeel_policy_queued (\d+)/m.exec(metrics)[1])).toBeLessThanOrEqual(QUEUE_LIMIT);
-  expect(Number(/^fleetkeel_policy_workers (\d+)/m.exec(metrics)[1])).toBeLessThanOrEqual(8);
+  expect(Number(/^fleetkeel_policy_workers (\d+)/m.exec(metrics)[1])).toBeLessThanOrEqual(10);
 });

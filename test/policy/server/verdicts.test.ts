@@ -195,7 +195,7 @@ test('a body of no stated length, or nested without end, is refused too', async 
 });
 
 describe('while it runs', () => {
-  test('an edit that does not load leaves the earlier version in force, under the new mode', async () => {
+  test('an edit that does not load leaves the earlier version in force, until monitor mode is asked for', async () => {
     const broken = cel('1 +');
     expect((await server.configure({ ...POLICIES, cel: broken })).cel).toMatchObject({
       state: 'failed',
@@ -203,6 +203,8 @@ describe('while it runs', () => {
     });
     expect((await server.review('cel', podOf('bad'))).status.message).toBe('a bad name');
     await server.configure({ ...POLICIES, cel: { ...broken, policyMode: 'monitor' } });
+    expect((await server.review('cel', podOf('bad'))).allowed).toBe(true);
+    await server.configure({ ...POLICIES, cel: { ...broken, policyMode: 'protect' } });
     expect((await server.review('cel', podOf('bad'))).allowed).toBe(true);
     await server.configure({ ...POLICIES, cel: cel('false', { message: 'mended' }) });
     expect((await server.review('cel', plain)).status.message).toBe('mended');
@@ -233,6 +235,17 @@ describe('while it runs', () => {
     server.child.kill();
     expect((await server.review('protect', plain)).allowed).toBe(true);
     expect(await server.ended).toEqual([0, null]);
+  });
+});
+
+test('a Docker config that cannot be used fails only the policies that need a download', async () => {
+  const policies = { local: noPrivileged, remote: { module: 'registry://127.0.0.1:1/policy:v1' } };
+  const damaged = await startServer(policies, { docker: { auths: 'none' } });
+  onTestFinished(damaged.stop);
+  expect(await damaged.configure({ ...policies, added: cel('true') })).toMatchObject({
+    local: { state: 'loaded' },
+    added: { state: 'loaded' },
+    remote: { state: 'failed', message: expect.stringContaining('The Docker config is not valid') },
   });
 });
 
