@@ -84,6 +84,17 @@ export default defineConfig({
       {
         test: {
           ...limits,
+          name: 'brake',
+          include: ['test/brake/*.test.ts'],
+          globalSetup: 'test/support/shared-sandbox.ts',
+          setupFiles: 'test/support/braked-fleet.ts',
+          // The brake counts over the whole fleet.
+          fileParallelism: false,
+        },
+      },
+      {
+        test: {
+          ...limits,
           name: 'init',
           include: ['test/init/*.test.ts', 'test/providers/*.test.ts'],
           maxWorkers: 2,

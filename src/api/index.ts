@@ -6,6 +6,8 @@ export {
 } from './admission/policies.ts';
 export { PolicyServer } from './admission/policy-server.ts';
 export { Cluster } from './cluster/cluster.ts';
+export { RemovalHold } from './fleet/removal-hold.ts';
+export { FleetSettings } from './fleet/settings.ts';
 export { ClusterOverridePolicy, OverridePolicy } from './policy/override-policy.ts';
 export { ClusterPropagationPolicy, PropagationPolicy } from './policy/propagation-policy.ts';
 export { ClusterResourceBinding, ResourceBinding } from './work/binding.ts';

@@ -6,6 +6,9 @@ export const EXECUTION_NAMESPACE_PREFIX = 'karmada-es-';
 
 export const HUB_LEASE = { namespace: SYSTEM_NAMESPACE, name: 'fleetkeel-hub' } as const;
 
+/** A ConfigMap of the deletions that the brake let through lately, so that a restart does not reset its count. */
+export const DELETION_LEDGER = { namespace: SYSTEM_NAMESPACE, name: 'fleetkeel-deletions' } as const;
+
 /** The hub's user on the fleet API. */
 export const HUB_USER = 'fleetkeel:hub';
 
@@ -37,6 +40,10 @@ export const ANNOTATIONS = {
   workName: 'work.karmada.io/name',
   workNamespace: 'work.karmada.io/namespace',
   revision: 'fleetkeel.io/revision',
+  /** Set by a person on a copy: the time until which it is neither updated nor repaired. */
+  holdUntil: 'fleetkeel.io/hold-until',
+  /** Set by a person on a Cluster API cluster that may be deleted although dispatched workloads run on it. */
+  allowDelete: 'fleetkeel.io/allow-delete',
   /** On a member's Namespace that the fleet made, as opposed to one that it found there. */
   created: 'fleetkeel.io/created',
   /** On a template or a Work: `overwrite` or `abort`. */
@@ -84,6 +91,8 @@ export const ANNOTATIONS = {
   failedOn: 'fleetkeel.io/failed-on',
   /** On a binding: the members with no weight that got replicas because none with a weight could. */
   refuges: 'fleetkeel.io/refuges',
+  /** On a binding, while copies that an edit dropped are still there: their members, and the placement before it. */
+  dropped: 'fleetkeel.io/dropped',
   /** On a Work whose copy is being moved away: its eviction task, in case the binding is lost. */
   eviction: 'fleetkeel.io/eviction',
   /** On a dependency's Work: a copy that was orphaned refers to its copy, which must therefore stay. */
@@ -119,4 +128,5 @@ export const TAINTS = {
 export const FINALIZERS = {
   work: 'karmada.io/execution-controller',
   cluster: 'karmada.io/cluster-controller',
+  hold: 'fleetkeel.io/removal-brake',
 } as const;

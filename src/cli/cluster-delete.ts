@@ -1,13 +1,19 @@
 import { createInterface } from 'node:readline/promises';
-import { isPaused } from '../api/lifecycle/contract.ts';
+import { ANNOTATIONS } from '../api/keys.ts';
+import { conditionOf, isPaused } from '../api/lifecycle/contract.ts';
+import { RUNS_WORKLOADS } from '../api/lifecycle/keys.ts';
 import { isPassing } from '../e2e/stages.ts';
+import { readOccupants } from '../inspect/clusters/occupants.ts';
 import type { ClusterReader, ClusterSnapshot } from '../inspect/clusters/snapshot.ts';
 import { blame, clusterTree } from '../inspect/clusters/tree.ts';
 import { poll } from '../kube/clock.ts';
 import { messageOf } from '../kube/errors.ts';
 import { describeObject, isBeingDeleted } from '../kube/object.ts';
+import { Apis } from './apis.ts';
 import { readerFor, waitingOf, type WaitingOptions } from './cluster-options.ts';
-import { outputFormat, print } from './output.ts';
+import { outputFormat, print, say } from './output.ts';
+
+const MOST_SHOWN = 50;
 
 export async function deleteCommand(
   name: string,
@@ -26,11 +32,29 @@ export async function deleteCommand(
       `No controller has seen ${describeObject(cluster)} yet, so its parts would be left behind; check that the hub runs`,
     );
   }
+  const isGuarded = !isBeingDeleted(cluster) && conditionOf(cluster, RUNS_WORKLOADS)?.status === 'True';
+  if (isGuarded) await showOccupants(reader, options);
   if (!options.yes && !isBeingDeleted(cluster) && process.stdin.isTTY) await confirm(snapshot);
 
+  if (isGuarded) {
+    const metadata = { uid: cluster.metadata.uid, annotations: { [ANNOTATIONS.allowDelete]: 'true' } };
+    await reader.client.patch(cluster, cluster.metadata, { metadata });
+  }
   await reader.client.delete(cluster, cluster.metadata, { preconditions: { uid: cluster.metadata.uid } });
   if (options.wait) await untilGone(reader, options);
   print(`Cluster ${name} is ${options.wait ? 'deleted' : 'being deleted'}`);
+}
+
+/** A fleet API that is down keeps no cluster from being deleted. */
+async function showOccupants({ at }: ClusterReader, options: WaitingOptions): Promise<void> {
+  try {
+    const occupants = await readOccupants(await new Apis({ ...options, context: undefined }).fleet(), at);
+    say(`These are dispatched to ${at.name}, and go with it:`);
+    for (const occupant of occupants.slice(0, MOST_SHOWN)) say(`  ${occupant}`);
+    if (occupants.length > MOST_SHOWN) say(`  and ${occupants.length - MOST_SHOWN} more`);
+  } catch (error) {
+    say(`warning: ${at.name} runs dispatched workloads, which cannot be listed: ${messageOf(error)}`);
+  }
 }
 
 async function confirm({ cluster, machines, pools }: ClusterSnapshot): Promise<void> {

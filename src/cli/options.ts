@@ -1,7 +1,7 @@
 /** The flags that every command takes. */
 export interface GlobalOptions {
   kubeconfig?: string;
-  context?: string;
+  context?: string | undefined;
   managementContext?: string;
   namespace?: string;
   output?: string;

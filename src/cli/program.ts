@@ -9,6 +9,7 @@ import { positiveNumber } from './numbers.ts';
 import { addKubeconfigCommand } from './kubeconfig-command.ts';
 import { addPolicyCommands } from './policy-commands.ts';
 import { withPolicyFlags } from './policy-flags.ts';
+import { addRemovalCommands } from './removal-commands.ts';
 import { withTunnelFlags } from './tunnel-flags.ts';
 import { addSandboxCommands } from './sandbox-commands.ts';
 
@@ -26,6 +27,7 @@ export function createProgram(): Command {
     .option('-o, --output <format>', 'json or yaml; for apply and delete also name')
     .option('--dir <folder>', "the sandbox's folder; also FLEETKEEL_HOME");
   addWorkloadCommands(program.commandsGroup('Workloads:'));
+  addRemovalCommands(program);
   addMemberCommands(program.commandsGroup('Members:'));
   addKubeconfigCommand(program);
   addClusterCommands(program);

@@ -1,10 +1,12 @@
+import { countOf } from '../delivery/wording.ts';
+import type { HoldSummary } from '../inspect/holds.ts';
 import type { MemberSummary } from '../inspect/members.ts';
 import { readStatus, type FleetStatus } from '../inspect/status.ts';
 import type { WorkloadSummary } from '../inspect/workloads.ts';
 import { parseQuantity } from '../kube/quantity.ts';
 import { Apis } from './apis.ts';
 import type { GlobalOptions } from './options.ts';
-import { outputFormat, print, printData, say, table } from './output.ts';
+import { oneLine, outputFormat, print, printData, say, table } from './output.ts';
 
 export async function status(options: GlobalOptions): Promise<void> {
   const format = outputFormat(options.output, ['json', 'yaml']);
@@ -16,7 +18,7 @@ export async function status(options: GlobalOptions): Promise<void> {
   else print(formatStatus(fleetStatus));
 }
 
-export function formatStatus({ members, workloads }: FleetStatus): string {
+export function formatStatus({ members, workloads, holds }: FleetStatus): string {
   const memberTable = table(
     ['MEMBER', 'READY', 'VERSION', 'NODES', 'FREE CPU', 'FREE MEMORY', 'TAINTS', 'NOTE'],
     members.map(memberRow),
@@ -30,7 +32,13 @@ export function formatStatus({ members, workloads }: FleetStatus): string {
     workloads.length > 0
       ? workloadTable
       : 'No workloads. One shows here once a PropagationPolicy selects it.',
+    ...holds.filter(({ decision }) => !decision).map(holdLine),
   ].join('\n\n');
+}
+
+function holdLine({ name, message, copies }: HoldSummary): string {
+  const held = `The removal of ${countOf(copies, 'copy', 'copies')} is held`;
+  return oneLine(`${held}: ${message}. See "fleetkeel removals show ${name}".`);
 }
 
 function memberRow({

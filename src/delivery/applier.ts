@@ -1,12 +1,14 @@
 import { ANNOTATIONS, LABELS } from '../api/keys.ts';
-import type { Work } from '../api/work/work.ts';
+import type { Repair, Work } from '../api/work/work.ts';
 import { isConflict } from '../kube/errors.ts';
-import { describeObject, groupKind, isBeingDeleted, type UntypedObject } from '../kube/object.ts';
+import { describeObject, groupKind, isBeingDeleted, timestamp, type UntypedObject } from '../kube/object.ts';
 import type { Copies } from './copies.ts';
 import { fingerprintOf, ownsEveryField } from './drift.ts';
+import { hotfixOn } from './hotfix.ts';
 import { FIELD_MANAGER, isOurs, markAsOurs, revisionOf, workNameOf, type Owner } from './identity.ts';
 import { identityOf, refOf } from './names.ts';
 import { Refusals } from './refusals.ts';
+import { driftOf } from './repair.ts';
 import { withRetainedFields } from './retain.ts';
 import { isRunKind } from './runs.ts';
 import { takeOverFields } from './take-over.ts';
@@ -16,6 +18,13 @@ interface Memory {
   revision: string | undefined;
   fingerprint: string;
   repairs: number[];
+}
+
+/** What an apply knows of earlier ones, and how it tells of a repair. */
+interface Occasion {
+  firstTry: boolean;
+  isDelivered: boolean;
+  onRepair: (repair: Repair) => void;
 }
 
 const REPAIR_WINDOW_MS = 60_000;
@@ -39,7 +48,7 @@ export class Applier {
   async apply(
     manifest: UntypedObject,
     work: Work,
-    { firstTry, isDelivered }: { firstTry: boolean; isDelivered: boolean },
+    { firstTry, isDelivered, onRepair }: Occasion,
   ): Promise<UntypedObject> {
     const owner = { fleetId: this.#copies.fleetId, work: work.metadata };
     const desired = markAsOurs(manifest, owner);
@@ -51,7 +60,9 @@ export class Applier {
     if (!live && (!firstTry || isNamespace(desired))) live = await client.find(desired, desired.metadata);
     if (!live) {
       try {
-        return await this.#write(desired, undefined);
+        const made = await this.#write(desired, undefined);
+        if (isDelivered) onRepair({ time: timestamp(this.#now()) });
+        return made;
       } catch (error) {
         if (!isConflict(error)) throw error;
         live = await client.get(desired, desired.metadata);
@@ -63,7 +74,10 @@ export class Applier {
     }
     if (isOurs(live, owner)) {
       const update = withRetainedFields(desired, live);
-      return this.#isCurrent(live, update) ? live : this.#write(update, live);
+      if (hotfixOn(live, this.#now()) || this.#isCurrent(live, update)) return live;
+      return revisionOf(live) === revisionOf(update)
+        ? this.#repair(update, live, onRepair)
+        : this.#write(update, live);
     }
     if (isRunKind(live) && live.metadata.annotations?.[ANNOTATIONS.earlierRun] === owner.fleetId) {
       await client.delete(live, live.metadata, { preconditions: { uid: live.metadata.uid } });
@@ -72,6 +86,7 @@ export class Applier {
     // Many things share a namespace, so one that is there already is used as it is.
     if (isNamespace(live) && !mayOverwrite(manifest, work)) return live;
     this.#checkTakeOver(live, owner, mayOverwrite(manifest, work));
+    if (hotfixOn(live, this.#now())) return live;
     const adopted = await this.refusals.guard(desired, live, (found) =>
       takeOverFields(client, withRetainedFields(desired, found), found),
     );
@@ -86,12 +101,30 @@ export class Applier {
     if (!live || !isOurs(live, owner) || isBeingDeleted(live) || revisionOf(live) === revisionOf(desired)) {
       return;
     }
-    await this.#write(withRetainedFields(desired, live), live);
+    if (!hotfixOn(live, this.#now())) await this.#write(withRetainedFields(desired, live), live);
   }
 
   forget(work: Work): void {
     this.#memories.delete(work.metadata.name);
     this.refusals.forget(work.metadata.name);
+  }
+
+  /** The cache keeps no other manager's fields, and may not have seen a hotfix that was declared a moment ago. */
+  async #repair(
+    desired: UntypedObject,
+    cached: UntypedObject,
+    onRepair: Occasion['onRepair'],
+  ): Promise<UntypedObject> {
+    const live = await this.#copies.client.get<UntypedObject>(cached, cached.metadata);
+    if (hotfixOn(live, this.#now())) return live;
+    const repaired = await this.#write(desired, cached);
+    const drift = driftOf(live, desired);
+    if (drift) onRepair({ time: timestamp(this.#now()), ...drift });
+    return repaired;
+  }
+
+  #now(): number {
+    return this.#copies.member.scope.services.clock.now();
   }
 
   #memoriesOf(desired: UntypedObject): Map<string, Memory> {
@@ -156,7 +189,7 @@ export class Applier {
   /** A controller on the member that wants other values would otherwise fight us as fast as both can write. */
   #countRepair(memory: Memory | undefined, desired: UntypedObject): number[] {
     if (!memory || memory.revision !== revisionOf(desired)) return [];
-    const now = this.#copies.member.scope.services.clock.now();
+    const now = this.#now();
     const recent = memory.repairs.filter((time) => now - time < REPAIR_WINDOW_MS);
     if (recent.length < MOST_REPAIRS_IN_WINDOW) return [...recent, now];
     throw new Error(

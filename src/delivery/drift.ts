@@ -41,7 +41,7 @@ export function ourFields(copy: KubeObject): FieldTree {
   return (withOurFieldsOnly(copy).metadata.managedFields?.[0]?.fieldsV1 ?? {}) as FieldTree;
 }
 
-function branchesOf(tree: FieldTree): [string, FieldTree][] {
+export function branchesOf(tree: FieldTree): [string, FieldTree][] {
   return Object.entries(tree).filter(
     (entry): entry is [string, FieldTree] => entry[0] !== '.' && isRecord(entry[1]),
   );
@@ -55,19 +55,19 @@ function ownedValues(value: unknown, tree: FieldTree): unknown {
   );
 }
 
-function follow(value: unknown, step: string): unknown {
+export function follow(value: unknown, step: string): unknown {
   if (step.startsWith('f:')) return valueAt(value, step.slice(2));
   return Array.isArray(value) ? value.find((item) => isItem(step, item)) : undefined;
 }
 
 /** A key that the item lacks is one that the server fills in, as it does a port's protocol. */
-function isItem(step: string, item: unknown): boolean {
+export function isItem(step: string, item: unknown): boolean {
   const wanted = parseJson(step.slice(2));
   if (!step.startsWith('k:') || !isRecord(wanted)) return sameJson(wanted, item);
   return Object.entries(wanted).every(([key, value]) => sameJson(valueAt(item, key) ?? value, value));
 }
 
-function covers(tree: FieldTree, wanted: unknown, live: unknown): boolean {
+export function covers(tree: FieldTree, wanted: unknown, live: unknown): boolean {
   const branches = branchesOf(tree);
   // A leaf is owned whole. But a map from which every field of ours was taken looks the same, so look at it.
   if (branches.length === 0) return isRecord(wanted) ? contains(live, wanted) : true;
@@ -94,7 +94,7 @@ function contains(live: unknown, wanted: unknown): boolean {
   return Object.entries(wanted).every(([key, value]) => contains(valueAt(live, key), value));
 }
 
-function isEmpty(value: unknown): boolean {
+export function isEmpty(value: unknown): boolean {
   if (Array.isArray(value)) return value.length === 0;
   return isRecord(value) ? Object.values(value).every(isEmpty) : value === null || value === undefined;
 }

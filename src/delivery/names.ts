@@ -1,7 +1,7 @@
 import { ANNOTATIONS, EXECUTION_NAMESPACE_PREFIX } from '../api/keys.ts';
 import type { Work } from '../api/work/work.ts';
 import { hashJson } from '../kube/json.ts';
-import { groupKind, type Kind, type KubeObject, type ObjectName } from '../kube/object.ts';
+import { groupKind, keyOf, type Kind, type KubeObject, type ObjectName } from '../kube/object.ts';
 
 /** Names an object of any kind. */
 export interface ObjectRef extends Kind<KubeObject>, ObjectName {}
@@ -65,6 +65,17 @@ export function templateOf(work: Work): TemplateRef | undefined {
   return apiVersion && kind && plural && name
     ? { apiVersion, kind, plural, namespace: namespace || undefined, name }
     : undefined;
+}
+
+/** Indexes hub-made Works by their template's identity. */
+export function byTemplate(work: Work): string[] {
+  const template = templateOf(work);
+  return template ? [identityOf(template)] : [];
+}
+
+/** `Deployment shop/web`, for messages. */
+export function describeRef(ref: ObjectRef): string {
+  return `${ref.kind} ${keyOf(ref)}`;
 }
 
 /** The add-on that a hub-made Work carries in place of a template. */

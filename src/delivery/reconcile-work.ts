@@ -1,29 +1,30 @@
-import { isEnforcementKind } from '../api/admission/keys.ts';
 import type { ManifestStatus, Work } from '../api/work/work.ts';
-import { isConflict, isNotFound, messageOf, UnknownKindError } from '../kube/errors.ts';
+import { isConflict, isNotFound, UnknownKindError } from '../kube/errors.ts';
 import { hashJson } from '../kube/json.ts';
-import { isBeingDeleted, type UntypedObject } from '../kube/object.ts';
+import { isBeingDeleted } from '../kube/object.ts';
 import type { ReconcileContext } from '../runtime/controller.ts';
 import { TerminalError } from '../runtime/errors.ts';
-import type { Copies } from './copies.ts';
+import { applyManifests, locate, missingNamespace, type Failure } from './apply-manifests.ts';
+import type { Executor } from './execution.ts';
 import { revisionOf } from './identity.ts';
-import { isManifest, readManifest, redact } from './manifest.ts';
-import { identityOf, refOf } from './names.ts';
+import { refOf } from './names.ts';
 import { REFUSAL_LASTS_MS, REFUSED } from './refusals.ts';
 import { releaseCopy } from './retire.ts';
 import { retireWork } from './retire-work.ts';
-import { hasEnded, outcomeOf } from './runs.ts';
-import { manifestStatusOf, refOfStatus, reportApplied, reportDispatching } from './work-status.ts';
-import type { Executor } from './execution.ts';
-
-interface Failure {
-  error: unknown;
-  message: string;
-}
+import { hasEnded } from './runs.ts';
+import {
+  identityOfStatus,
+  manifestStatusOf,
+  refOfStatus,
+  reportApplied,
+  reportDispatching,
+  reportHotfix,
+} from './work-status.ts';
 
 // A namespace or a CRD is usually a moment behind what needs it. This many retries take about 1.5 s.
 const QUIET_RETRIES = 5;
-const NO_CONTROLLER = 'the member has no policy controller; run "fleetkeel policy enable"';
+// A timer cannot wait for weeks.
+const LONGEST_WAIT_MS = 3_600_000;
 
 /** Brings one member in line with one Work. Deletion wins over suspension. */
 export async function reconcileWork(
@@ -40,12 +41,15 @@ export async function reconcileWork(
   if (!ready) return ready === false ? reportUnready(work, executor, context) : undefined;
 
   const firstTry = !status.condition('Applied') && context.failures === 0;
-  const { delivered, failures } = await applyManifests(
+  const { delivered, failures, hotfixes, repair } = await applyManifests(
     work,
     executor,
     firstTry,
     status.value.manifestStatuses ?? [],
   );
+  if (repair) status.assign({ lastRepair: repair });
+  const now = executor.copies.member.scope.services.clock.now();
+  for (const { endsAt } of hotfixes) context.requeueAfter(Math.min(endsAt - now, LONGEST_WAIT_MS));
   const kept = new Set(delivered.map(identityOfStatus));
   const others = (status.value.manifestStatuses ?? []).filter((entry) => !kept.has(identityOfStatus(entry)));
 
@@ -57,65 +61,9 @@ export async function reconcileWork(
   const owner = { fleetId: executor.copies.fleetId, work: work.metadata };
   for (const dropped of others) await releaseCopy(executor.copies.client, refOfStatus(dropped), owner);
   status.assign({ manifestStatuses: listOrNothing(delivered) });
-  reportApplied(work, status, executor.events, []);
-}
-
-/** Applies each manifest in turn, and goes on past those that fail. */
-async function applyManifests(
-  work: Work,
-  executor: Executor,
-  firstTry: boolean,
-  reported: ManifestStatus[],
-): Promise<{ delivered: ManifestStatus[]; failures: Failure[] }> {
-  const { applier, copies, runs } = executor;
-  const delivered: ManifestStatus[] = [];
-  const failures: Failure[] = [];
-  const seen = new Set<string>();
-  for (const [ordinal, entry] of (work.spec.workload?.manifests ?? []).entries()) {
-    try {
-      const { manifest, plural } = await locate(entry, ordinal, copies);
-      const identity = identityOf(refOf(manifest));
-      if (seen.has(identity)) {
-        throw new TerminalError(
-          'InvalidManifest',
-          `manifests[${ordinal}] repeats an earlier one; remove one of them`,
-        );
-      }
-      seen.add(identity);
-      const outcome = outcomeOf(work);
-      const last =
-        reported.find((other) => identityOfStatus(other) === identity) ??
-        (outcome && { ...manifestStatusOf(manifest, ordinal, plural), status: outcome });
-      const ended = last && (await runs.endOf(manifest, work, last, copies));
-      delivered.push(
-        ended ??
-          manifestStatusOf(
-            await applier.apply(manifest, work, { firstTry, isDelivered: last !== undefined }),
-            ordinal,
-            plural,
-          ),
-      );
-    } catch (error) {
-      const namespace = missingNamespace(error);
-      if (namespace) executor.recheckNamespace(namespace);
-      const lacksController =
-        error instanceof UnknownKindError && isManifest(entry) && isEnforcementKind(entry);
-      failures.push({ error, message: lacksController ? NO_CONTROLLER : redact(messageOf(error), entry) });
-    }
-  }
-  return { delivered, failures };
-}
-
-/** A manifest with the namespace that it will have on this member. */
-async function locate(
-  entry: unknown,
-  ordinal: number,
-  { client }: Copies,
-): Promise<{ manifest: UntypedObject; plural: string }> {
-  const manifest = readManifest(entry, ordinal);
-  const { namespaced, plural } = await client.discovery.resolve(manifest);
-  const namespace = namespaced ? manifest.metadata.namespace || 'default' : undefined;
-  return { manifest: { ...manifest, metadata: { ...manifest.metadata, namespace } }, plural };
+  const waiting = hotfixes.find(({ isBehind }) => isBehind);
+  if (waiting) reportHotfix(work, status, executor.events, waiting);
+  else reportApplied(work, status, executor.events, []);
 }
 
 function fail(work: Work, executor: Executor, context: ReconcileContext<Work>, failures: Failure[]): never {
@@ -132,11 +80,6 @@ function fail(work: Work, executor: Executor, context: ReconcileContext<Work>, f
   if (!terminal[0] || terminal.length < failures.length) throw new Error(messages.join('; '));
   if (terminal.some(({ reason }) => reason === REFUSED)) context.requeueAfter(REFUSAL_LASTS_MS);
   throw new TerminalError(terminal[0].reason, messages.join('; '));
-}
-
-function missingNamespace(error: unknown): string | undefined {
-  const { kind, name } = (isNotFound(error) && error.status.details) || {};
-  return kind === 'namespaces' ? name : undefined;
 }
 
 function isPassing(error: unknown): boolean {
@@ -180,10 +123,6 @@ async function observeCopies(
   if (results.every((result) => result.status === 'fulfilled' && result.value)) {
     reportApplied(work, status, events, []);
   }
-}
-
-function identityOfStatus(entry: ManifestStatus): string {
-  return identityOf(refOfStatus(entry));
 }
 
 /** That a run has ended stays true whatever becomes of its copy, and must not be forgotten. */

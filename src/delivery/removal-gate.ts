@@ -2,55 +2,30 @@ import { Cluster } from '../api/cluster/cluster.ts';
 import { ANNOTATIONS } from '../api/keys.ts';
 import { Work } from '../api/work/work.ts';
 import { unlessNotFound } from '../kube/errors.ts';
-import { CustomResourceDefinition, Namespace } from '../kube/kinds.ts';
-import { groupOf, isBeingDeleted } from '../kube/object.ts';
+import { CustomResourceDefinition } from '../kube/kinds.ts';
+import { isBeingDeleted } from '../kube/object.ts';
 import type { Connection } from '../runtime/connection.ts';
-import type { Informer } from '../runtime/informer.ts';
-import type { Index } from '../runtime/store.ts';
+import type { Cache } from '../runtime/store.ts';
+import type { Brake } from './brake/brake.ts';
+import { containersOf, definitionOf } from './containers.ts';
 import { readLive } from './live.ts';
 import { identityOf, memberOf, templateOf, type ObjectRef, type TemplateRef } from './names.ts';
-
-export interface Removal {
-  work: Work;
-  /** Under `Orphaned` only the Work goes. Its copy keeps its marks, for a new template of that name to find. */
-  cause:
-    | 'TemplateDeleted'
-    | 'PlacementChanged'
-    | 'Evicted'
-    | 'Replaced'
-    | 'NoLongerRequired'
-    | 'AddOnDeleted'
-    | 'AddOnMoved'
-    | 'OptedOut'
-    | 'Orphaned';
-  /** Releases the copy even if the Work was not told so in time. */
-  preserve?: boolean;
-}
-
-/** Whether the gate has let this hub-made Work take its copy along. */
-export function isClearedToRemove(work: Work): boolean {
-  const cause = removalOf(work);
-  return cause !== undefined && cause !== 'Orphaned';
-}
-
-/** Why the gate let a Work go. One that has no cause keeps its copy, even if it is being deleted. */
-export function removalOf({ metadata }: Work): Removal['cause'] | undefined {
-  return metadata.annotations?.[ANNOTATIONS.removal] as Removal['cause'] | undefined;
-}
+import { leavesCopy, type Removal } from './removal.ts';
+import { forEachWork } from './writer.ts';
 
 /** The one way by which the hub takes anything off a member. A Work deleted any other way leaves its copy. */
 export class RemovalGate {
   readonly #fleet: Connection;
-  readonly #clusters: Informer<Cluster>;
-  readonly #worksInside: Index<Work>;
+  readonly #brake: Brake | undefined;
+  readonly #clusters: Cache<Cluster>;
+  readonly #works: Cache<Work>;
 
-  constructor(fleet: Connection) {
+  /** Add-ons are the fleet's own machinery, and their gate has no brake. */
+  constructor(fleet: Connection, brake?: Brake) {
     this.#fleet = fleet;
+    this.#brake = brake;
     this.#clusters = fleet.informer(Cluster);
-    this.#worksInside = fleet.informer(Work).index((work) => {
-      const template = templateOf(work);
-      return template ? containersOf(template).map((container) => placeOf(work, container)) : [];
-    });
+    this.#works = fleet.informer(Work);
   }
 
   /** Whether the fleet API itself says that a template no longer exists. No cache can, and no error does. */
@@ -63,13 +38,19 @@ export class RemovalGate {
     return definition !== undefined && !(await client.find(CustomResourceDefinition, definition));
   }
 
+  /**
+   * Takes all the removals that one template now calls for, and makes those that the brake lets through. One that
+   * was asked for before and is not among them is withdrawn.
+   */
+  async settle(identity: string, removals: Removal[]): Promise<void> {
+    const possible = removals.filter(({ work }) => this.#isInFleet(work));
+    await forEachWork(this.#brake?.admit(identity, possible) ?? possible, (removal) => this.#remove(removal));
+  }
+
   /** Marks the Work, then deletes it. A Namespace or a CRD waits for the Works inside it: ask again when one goes. */
-  async remove({ work, cause, preserve }: Removal): Promise<void> {
-    const cluster = this.#clusters.get(memberOf(work.metadata.namespace) ?? '');
-    // A member that leaves keeps what it runs.
-    if (!cluster || isBeingDeleted(cluster)) return;
-    const template = templateOf(work);
-    if (template && cause !== 'Orphaned' && this.#worksInside.has(placeOf(work, template))) return;
+  async #remove(removal: Removal): Promise<void> {
+    const { work, cause, preserve } = removal;
+    if (waitsForContents(removal, this.#works)) return;
 
     const { client } = this.#fleet;
     const { uid, annotations } = work.metadata;
@@ -80,37 +61,28 @@ export class RemovalGate {
     }
     if (!isBeingDeleted(work)) await client.delete(Work, work.metadata, { preconditions: { uid } });
   }
+
+  /** A member that leaves keeps what it runs. */
+  #isInFleet({ metadata }: Work): boolean {
+    const cluster = this.#clusters.get(memberOf(metadata.namespace) ?? '');
+    return cluster !== undefined && !isBeingDeleted(cluster);
+  }
 }
 
-/** The Namespace and the CRD whose deletion would take this object along. */
-export function containersOf(template: TemplateRef): ObjectRef[] {
-  const namespace = template.namespace ? { ...Namespace, name: template.namespace } : undefined;
-  return [namespace, definitionOf(template)].filter((container) => container !== undefined);
+/** Whether this is the removal of a Namespace or a CRD in which its member still has a Work. */
+export function waitsForContents(removal: Removal, works: Cache<Work>): boolean {
+  const template = templateOf(removal.work);
+  return (
+    template !== undefined &&
+    !leavesCopy(removal) &&
+    works.index(byPlace).has(placeOf(removal.work, template))
+  );
 }
 
-/** The CRD of a custom kind. Its group always has a dot in it, as only some built-in groups do. */
-export function definitionOf(template: TemplateRef): ObjectRef | undefined {
-  const group = groupOf(template.apiVersion);
-  if (!group.includes('.') || BUILT_IN_GROUPS.has(group)) return undefined;
-  return { ...CustomResourceDefinition, name: `${template.plural}.${group}` };
+function byPlace(work: Work): string[] {
+  const template = templateOf(work);
+  return template ? containersOf(template).map((container) => placeOf(work, container)) : [];
 }
-
-const BUILT_IN_GROUPS = new Set(
-  [
-    'admissionregistration',
-    'apiextensions',
-    'apiregistration',
-    'certificates',
-    'discovery',
-    'flowcontrol.apiserver',
-    'networking',
-    'node',
-    'rbac.authorization',
-    'resource',
-    'scheduling',
-    'storage',
-  ].map((name) => `${name}.k8s.io`),
-);
 
 function placeOf(work: Work, container: ObjectRef): string {
   return `${work.metadata.namespace} ${identityOf(container)}`;

@@ -6,7 +6,7 @@ import type { ReconcileContext } from '../runtime/controller.ts';
 import type { Executor } from './execution.ts';
 import { isManifest } from './manifest.ts';
 import { addOnOf, identityOf, refOf, templateOf, type ObjectRef } from './names.ts';
-import { isClearedToRemove, removalOf } from './removal-gate.ts';
+import { isClearedToRemove, removalOf } from './removal.ts';
 import { deleteCopy, releaseCopy } from './retire.ts';
 import { isRunKind } from './runs.ts';
 import { refOfStatus } from './work-status.ts';

@@ -4,7 +4,8 @@ import { findCondition, type Condition, type NewCondition } from '../runtime/con
 import type { StatusDraft } from '../runtime/status.ts';
 import type { EventSink } from './execution.ts';
 import { healthOf, reflectedStatus } from './health.ts';
-import { memberOf, type ObjectRef } from './names.ts';
+import { describeHotfix, type Hotfix } from './hotfix.ts';
+import { identityOf, memberOf, type ObjectRef } from './names.ts';
 
 /** The Work's `Applied` condition, unless that is about an earlier spec. */
 export function appliedCondition(work: Work): Condition | undefined {
@@ -34,6 +35,22 @@ export function refOfStatus({
   identifier: { group, version, kind, namespace, name },
 }: ManifestStatus): ObjectRef {
   return { apiVersion: group ? `${group}/${version}` : version, kind, namespace, name };
+}
+
+export function identityOfStatus(entry: ManifestStatus): string {
+  return identityOf(refOfStatus(entry));
+}
+
+/** Says in `Applied` that an update waits for a hotfix to end. */
+export function reportHotfix(
+  work: Work,
+  status: StatusDraft<Work>,
+  events: EventSink,
+  { until }: Hotfix,
+): void {
+  const message = describeHotfix(until);
+  const before = status.set({ type: 'Applied', status: 'False', reason: 'HeldByHotfix', message });
+  if (before?.message !== message) events.normal(work, 'HeldByHotfix', message);
 }
 
 /** Sets `Dispatching`. Suspending and resuming are events; starting out is not. */

@@ -3,6 +3,7 @@ import { Work } from '../api/work/work.ts';
 import type { Client } from '../kube/client.ts';
 import { sameJson, without } from '../kube/json.ts';
 import { isBeingDeleted, typeMeta, type UntypedObject } from '../kube/object.ts';
+import { mapAtMost } from '../runtime/at-most.ts';
 import { formatTemplateRef, workNameFor, type TemplateRef } from './names.ts';
 
 /** One object for one member. */
@@ -34,6 +35,13 @@ const HUB_ANNOTATIONS = [
   ANNOTATIONS.eviction,
   ANNOTATIONS.scheduledFor,
 ];
+
+const REQUESTS_AT_ONCE = 8;
+
+/** Sent all at once, the requests of a few templates for hundreds of members would overflow the fleet API's queues. */
+export function forEachWork<T, R>(items: readonly T[], request: (item: T) => Promise<R>): Promise<R[]> {
+  return mapAtMost(REQUESTS_AT_ONCE, items, request);
+}
 
 /** The Work for a delivery. It has no owner reference, so that garbage collection can never remove a copy. */
 export function workFor({ member, template, manifest, preserve, suspend, annotations }: Delivery): Work {

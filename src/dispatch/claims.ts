@@ -3,7 +3,7 @@ import type { Policy } from '../api/policy/propagation-policy.ts';
 import type { Binding } from '../api/work/binding.ts';
 import type { Work } from '../api/work/work.ts';
 import type { KubeObject, ObjectName } from '../kube/object.ts';
-import type { Informer } from '../runtime/informer.ts';
+import type { Cache } from '../runtime/store.ts';
 
 export const NO_CLAIM = {
   [ANNOTATIONS.policyName]: undefined,
@@ -38,8 +38,16 @@ export function lastClaim({
 /** The policy that claims a Work, if it still exists. */
 export function policyClaiming(
   work: Work,
-  caches: Record<'policies' | 'clusterPolicies', Informer<Policy>>,
+  caches: Record<'policies' | 'clusterPolicies', Cache<Policy>>,
 ): Policy | undefined {
   const claim = claimOf(work);
   return claim && (claim.namespace ? caches.policies : caches.clusterPolicies).get(claim);
+}
+
+/** The policy is asked too, because it may have been told to preserve only a moment before a deletion. */
+export function isPreserved(
+  work: Work,
+  caches: Record<'policies' | 'clusterPolicies', Cache<Policy>>,
+): boolean {
+  return policyClaiming(work, caches)?.spec.preserveResourcesOnDeletion ?? false;
 }

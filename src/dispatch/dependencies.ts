@@ -3,13 +3,13 @@ import type { Binding } from '../api/work/binding.ts';
 import type { Work } from '../api/work/work.ts';
 import { manifestOf } from '../delivery/manifest.ts';
 import { identityOf, memberOf, templateOf, workNameFor, type ObjectRef } from '../delivery/names.ts';
-import { removalOf } from '../delivery/removal-gate.ts';
+import { removalOf } from '../delivery/removal.ts';
 import { appliedCondition } from '../delivery/work-status.ts';
 import { keyOf, type ObjectName } from '../kube/object.ts';
 import { policyClaiming } from './claims.ts';
-import { referencesOf } from './references.ts';
+import { referencesOf } from '../delivery/references.ts';
 import type { Requirement } from './situation.ts';
-import type { Dispatcher } from './state.ts';
+import type { FleetView } from './state.ts';
 
 // What a member needs follows from the Works that it has, and not from the templates. So a name that an override
 // changed is followed, and a copy that is suspended, unmanaged or being evicted keeps what it refers to.
@@ -26,9 +26,9 @@ export const byDependency = (work: Work): string[] => dependenciesOf(work).map(i
 export function requirementsFor(
   ref: ObjectRef,
   binding: Binding | undefined,
-  dispatcher: Dispatcher,
+  view: FleetView,
 ): Requirement[] {
-  const { works, bindings } = dispatcher;
+  const { works, bindings } = view;
   const present = works
     .index(byDependency)(identityOf(ref))
     .flatMap((work) => {
@@ -37,7 +37,7 @@ export function requirementsFor(
       return {
         parent: nameOf(bindings.of(identityOf(template))?.metadata ?? template),
         member: memberOf(work.metadata.namespace) ?? '',
-        isActive: policyClaiming(work, dispatcher) !== undefined,
+        isActive: policyClaiming(work, view) !== undefined,
         overwrites: work.metadata.annotations?.[ANNOTATIONS.conflictResolution] === 'overwrite',
         preserves: work.spec.preserveResourcesOnDeletion ?? false,
       };
@@ -48,7 +48,7 @@ export function requirementsFor(
     preserves: binding?.spec.preserveResourcesOnDeletion ?? false,
   };
   // A claim has data, so it stays on a member that once needed it for as long as it has a Work there.
-  const held = (ref.kind === 'PersistentVolumeClaim' ? dispatcher.worksOf(identityOf(ref)) : []).filter(
+  const held = (ref.kind === 'PersistentVolumeClaim' ? view.worksOf(identityOf(ref)) : []).filter(
     (work) => !removalOf(work),
   );
   const holdsData = (member: string): boolean =>
@@ -60,8 +60,7 @@ export function requirementsFor(
     clusters
       .filter(
         ({ name }) =>
-          holdsData(name) ||
-          (!known.has(`${keyOf(parent)} ${name}`) && mayStillUse(parent, name, dispatcher)),
+          holdsData(name) || (!known.has(`${keyOf(parent)} ${name}`) && mayStillUse(parent, name, view)),
       )
       .map(({ name }) => ({ ...kept, parent, member: name })),
   );
@@ -73,7 +72,7 @@ export function requirementsFor(
 }
 
 /** Old pods use what the new manifest no longer names until the rollout is over. */
-function mayStillUse(parent: ObjectName, member: string, { bindings, works }: Dispatcher): boolean {
+function mayStillUse(parent: ObjectName, member: string, { bindings, works }: FleetView): boolean {
   const { resource, clusters = [] } = bindings.named(parent)?.spec ?? {};
   if (!resource || !clusters.some(({ name }) => name === member)) return false;
   const work = works.get(workNameFor(member, resource));

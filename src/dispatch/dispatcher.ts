@@ -6,16 +6,18 @@ import {
   type Policy,
 } from '../api/policy/propagation-policy.ts';
 import { Work } from '../api/work/work.ts';
+import { Brake, brakeCaches } from '../delivery/brake/brake.ts';
 import { credentialsOn } from '../delivery/member.ts';
-import { identityOf, templateOf } from '../delivery/names.ts';
+import { byTemplate, templateOf } from '../delivery/names.ts';
 import { RemovalGate } from '../delivery/removal-gate.ts';
 import { Namespace } from '../kube/kinds.ts';
-import type { Kind, KubeObject } from '../kube/object.ts';
+import { isBeingDeleted, type Kind, type KubeObject } from '../kube/object.ts';
 import { priorityOf, type Change } from '../runtime/change.ts';
 import type { Connection } from '../runtime/connection.ts';
 import { startLoop } from '../runtime/loop.ts';
 import type { Scope } from '../runtime/scope.ts';
 import { bindingInformers, Bindings } from './bindings.ts';
+import { isPreserved } from './claims.ts';
 import { dependenciesOf } from './dependencies.ts';
 import { startEarlyEdits } from './early-edits.ts';
 import { definitionsOn } from './kinds.ts';
@@ -47,6 +49,7 @@ export function startDispatch(scope: Scope, fleet: Connection): void {
     ...Object.values(caches).filter((cache) => cache !== caches.works),
     definitionsOn(fleet),
     credentialsOn(fleet),
+    ...brakeCaches(fleet),
   ];
   const early = startEarlyEdits(scope, () => dispatcher, quick, [caches.works, ...bindingInformers(fleet)]);
   const waitFor = [...quick, early];
@@ -61,6 +64,19 @@ export function startDispatch(scope: Scope, fleet: Connection): void {
       if (binding) dispatcher.enqueue(dispatcher.bindings.requiredBy(binding.metadata), 'backlog');
     },
   });
+  const brake = new Brake(scope, fleet, {
+    wake(identities) {
+      for (const identity of identities) loop.enqueue(identity, 'new');
+    },
+    caughtUp: loop.caughtUp,
+    isGoing(container) {
+      const found = (container.kind === Namespace.kind ? caches.namespaces : definitionsOn(fleet)).get(
+        container,
+      );
+      return !found || isBeingDeleted(found);
+    },
+    isPreserved: (work) => isPreserved(work, caches),
+  });
   const { clock } = scope.services;
   const dispatcher: Dispatcher = {
     ...caches,
@@ -71,8 +87,9 @@ export function startDispatch(scope: Scope, fleet: Connection): void {
       early.consider(identity, priority);
     }),
     bindings: new Bindings(scope, fleet, (change) => triggers.onBindingChange(change, dispatcher)),
-    gate: new RemovalGate(fleet),
-    worksOf: caches.works.index((work) => [templateOf(work) ?? []].flat().map(identityOf)),
+    gate: new RemovalGate(fleet, brake),
+    holds: brake.holds,
+    worksOf: caches.works.index(byTemplate),
     lostWorks: new LostWorks(),
     teardowns: new TeardownGuard(clock),
     unhealthy: new UnhealthyCopies(),
@@ -91,12 +108,16 @@ export function startDispatch(scope: Scope, fleet: Connection): void {
   for (const informer of [policies, clusterPolicies, overrides, clusterOverrides] as const) {
     informer.subscribe(scope, (change: Change<Policy | OverridePolicy>) => {
       if (change.previous && priorityOf(change) === 'backlog') return;
+      brake.noteChange(change);
       judgePolicies();
       triggers.onPolicyChange(change, dispatcher);
     });
   }
   works.subscribe(scope, (change) => triggers.onWorkChange(change, dispatcher));
-  clusters.subscribe(scope, (change) => triggers.onClusterChange(change, dispatcher));
+  clusters.subscribe(scope, (change) => {
+    brake.noteChange(change);
+    triggers.onClusterChange(change, dispatcher);
+  });
   namespaces.subscribe(scope, (change) => triggers.onNamespaceChange(change, dispatcher));
   definitionsOn(fleet).subscribe(scope, (change) => triggers.onDefinitionChange(change, dispatcher));
 

@@ -1,7 +1,8 @@
+import { ANNOTATIONS } from '../api/keys.ts';
 import { Work } from '../api/work/work.ts';
 import { parseIdentity, refOf, workNameFor } from '../delivery/names.ts';
 import { isRunKind } from '../delivery/runs.ts';
-import { isUpToDate, writeWork } from '../delivery/writer.ts';
+import { forEachWork, isUpToDate, writeWork } from '../delivery/writer.ts';
 import { isBeingDeleted } from '../kube/object.ts';
 import { withoutManagedFields } from '../runtime/informer.ts';
 import { startLoop } from '../runtime/loop.ts';
@@ -11,7 +12,6 @@ import { bindingRecord } from './binding-record.ts';
 import { planTemplate, type Plan } from './plan.ts';
 import { isOnItsWayOut, readSituation } from './read-situation.ts';
 import type { Dispatcher } from './state.ts';
-import { forEachWork } from './works.ts';
 
 const MOST_LOOKS_PER_KIND = 50;
 
@@ -78,6 +78,7 @@ async function updateEarly(identity: string, dispatcher: Dispatcher): Promise<'s
   if (!template || isRunKind(template) || isOnItsWayOut(template, dispatcher)) return 'later';
   const binding = await bindings.fetch(refOf(template));
   if (!binding || binding.spec.requiredBy || binding.spec.gracefulEvictionTasks) return 'later';
+  if (binding.metadata.annotations?.[ANNOTATIONS.dropped]) return 'later';
 
   const found = await forEachWork(binding.spec.clusters ?? [], ({ name }) =>
     fleet.client.find(Work, workNameFor(name, refOf(template))),

@@ -3,7 +3,7 @@ import type { EvictionTask, Target } from '../api/work/binding.ts';
 import type { Work } from '../api/work/work.ts';
 import { manifestOf } from '../delivery/manifest.ts';
 import { memberOf } from '../delivery/names.ts';
-import { removalOf } from '../delivery/removal-gate.ts';
+import { removalOf } from '../delivery/removal.ts';
 import { compareText, isRecord, parseJson } from '../kube/json.ts';
 import type { Traits } from './kinds.ts';
 import { replicasOf } from './replicas.ts';
@@ -23,6 +23,16 @@ export interface Memory {
   failedOn: string[];
   /** The members with no weight that got replicas because none with a weight could. */
   refuges: string[];
+  dropped?: Dropped | undefined;
+}
+
+/** Members that an edit to the policy or to a member took the template off, and whose copies are still there. */
+export interface Dropped {
+  members: string[];
+  /** The placement before the first such edit, and what that was made for. */
+  from: Target[];
+  affinityName: string | undefined;
+  scheduledFor: string | undefined;
 }
 
 export function memoryOf({ binding }: Situation): Memory {
@@ -33,7 +43,15 @@ export function memoryOf({ binding }: Situation): Memory {
     affinityName: annotations[ANNOTATIONS.affinityName],
     failedOn: annotations[ANNOTATIONS.failedOn]?.split(',') ?? [],
     refuges: annotations[ANNOTATIONS.refuges]?.split(',') ?? [],
+    dropped: parseDropped(annotations[ANNOTATIONS.dropped]),
   };
+}
+
+function parseDropped(text: string | undefined): Dropped | undefined {
+  const dropped = text === undefined ? undefined : parseJson(text);
+  return isRecord(dropped) && Array.isArray(dropped.members) && Array.isArray(dropped.from)
+    ? (dropped as unknown as Dropped)
+    : undefined;
 }
 
 export function annotationsOf(memory: Memory): Record<string, string | undefined> {
@@ -43,6 +61,7 @@ export function annotationsOf(memory: Memory): Record<string, string | undefined
     [ANNOTATIONS.affinityName]: memory.affinityName,
     [ANNOTATIONS.failedOn]: memory.failedOn.toSorted().join() || undefined,
     [ANNOTATIONS.refuges]: memory.refuges.toSorted().join() || undefined,
+    [ANNOTATIONS.dropped]: memory.dropped && JSON.stringify(memory.dropped),
   };
 }
 

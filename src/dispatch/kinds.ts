@@ -1,8 +1,8 @@
 import type { CustomResourceSubresources } from 'kubernetes-types/apiextensions/v1.js';
-import { definitionOf } from '../delivery/removal-gate.ts';
+import { definitionOf } from '../delivery/containers.ts';
 import { refOf } from '../delivery/names.ts';
 import { CustomResourceDefinition } from '../kube/kinds.ts';
-import { groupKind, typeMeta, versionOf, type KubeObject } from '../kube/object.ts';
+import { groupKind, typeMeta, versionOf, type Kind, type KubeObject } from '../kube/object.ts';
 import type { Connection } from '../runtime/connection.ts';
 import type { Informer } from '../runtime/informer.ts';
 
@@ -33,6 +33,15 @@ export async function readTraits(fleet: Connection, template: KubeObject): Promi
   // Taking a kind with replicas for one without would send all of them to every member.
   const definition =
     name && (definitionsOn(fleet).get(name) ?? (await fleet.client.find(CustomResourceDefinition, name)));
+  return traitsOf(template, plural, definition);
+}
+
+/** `definition` is the CRD of a custom kind. */
+export function traitsOf(
+  template: Kind<KubeObject>,
+  plural: string,
+  definition: CustomResourceDefinition | undefined,
+): Traits {
   if (!definition) return { plural, replicasPath: REPLICAS_PATHS.get(groupKind(template)) };
   const custom =
     definition.spec.versions.find((version) => version.name === versionOf(template.apiVersion))
@@ -46,10 +55,10 @@ export function pathOf(dotted: string): string[] {
 }
 
 function withoutSchemas({ metadata, spec }: CustomResourceDefinition): CustomResourceDefinition {
-  const { name, uid, resourceVersion, generation } = metadata;
+  const { name, uid, resourceVersion, generation, deletionTimestamp } = metadata;
   return {
     ...typeMeta(CustomResourceDefinition),
-    metadata: { name, uid, resourceVersion, generation },
+    metadata: { name, uid, resourceVersion, generation, deletionTimestamp },
     spec: { ...spec, versions: spec.versions.map(({ schema: _schema, ...version }) => version) },
   };
 }

@@ -3,14 +3,16 @@ import { ANNOTATIONS } from '../api/keys.ts';
 import type { Placement } from '../api/policy/placement.ts';
 import type { Policy } from '../api/policy/propagation-policy.ts';
 import type { EvictionTask, Target } from '../api/work/binding.ts';
+import { isVolume } from '../delivery/containers.ts';
 import { identityOf, refOf } from '../delivery/names.ts';
 import { hasRun } from '../delivery/runs.ts';
 import { hashJson } from '../kube/json.ts';
-import { groupKind, timestamp, type UntypedObject } from '../kube/object.ts';
+import { timestamp, type UntypedObject } from '../kube/object.ts';
 import { requestsOf } from '../kube/resources.ts';
+import { asBefore, bringsBack, droppedBy, stillDropped } from './dropped.ts';
 import { memoryOf, openTasks, taskOn, type Memory } from './history.ts';
 import type { Traits } from './kinds.ts';
-import { podSpecOf } from './pod-spec.ts';
+import { podSpecOf } from '../delivery/pod-spec.ts';
 import { completionsOf, replicasOf, scalesToZero } from './replicas.ts';
 import { matchesAffinity } from './scheduling/affinity.ts';
 import { refugesAmong } from './scheduling/assign.ts';
@@ -23,12 +25,13 @@ import type { Situation } from './situation.ts';
 export interface Placed extends Omit<Move, 'evicted'> {
   /** It is a Job or a Pod that cannot be moved any more. */
   pinned: boolean;
+  /** What it was scheduled with. */
+  request: Request;
   tasks: EvictionTask[];
   memory: Memory;
 }
 
 const GRACE_PERIOD_SECONDS = 600;
-const VOLUMES = new Set(['PersistentVolumeClaim', 'PersistentVolume']);
 
 /** Places a template under its policy, going on from where its binding says that it is. */
 export function place(
@@ -53,7 +56,7 @@ export function place(
     rescheduled && rescheduled !== remembered.rescheduled ? 'rebalance' : isEdited ? 'edit' : 'fleet';
   const failedOn = occasion === 'fleet' ? remembered.failedOn : [];
 
-  const request: Request = {
+  const asItIs: Request = {
     identity: identityOf(refOf(template)),
     kind: template,
     replicas,
@@ -73,10 +76,14 @@ export function place(
     keepsEmptyShares: spec.preserveResourcesOnDeletion === true && scalesToZero(template, traits),
     now,
   };
-  const pinned = isPinned(template, request);
-  const { evicted, ...move } = pinned
-    ? stayPut(request)
-    : evictAndSchedule(request, { unhealthySince, failedOn });
+  const pinned = isPinned(template, asItIs);
+  const moveFor = (asked: Request): Move =>
+    pinned ? stayPut(asked) : evictAndSchedule(asked, { unhealthySince, failedOn });
+  const dropped = stillDropped(stored.dropped, situation);
+  const undoing = dropped && asBefore(dropped, asItIs, scheduledFor);
+  const request = undoing && bringsBack(dropped, moveFor(undoing)) ? undoing : asItIs;
+  const outcome = moveFor(request);
+  const { evicted, ...move } = outcome;
 
   const failing = evicted.filter(({ reason }) => reason === 'ApplicationFailure').map(({ member }) => member);
   const learnt = {
@@ -85,6 +92,7 @@ export function place(
     affinityName: move.affinityName,
     failedOn: [...new Set([...failedOn, ...failing])],
     refuges: refugesAmong(move.targets, request),
+    dropped: droppedBy(outcome, request, { ...remembered, dropped }, binding?.spec.placement),
   };
   const started = evicted.map((eviction) => taskFor(eviction, template, request));
   const ongoing = openTasks(situation).filter(
@@ -93,6 +101,7 @@ export function place(
   return {
     ...move,
     pinned,
+    request,
     tasks: [...ongoing, ...started].filter(
       ({ fromCluster }) => !move.targets.some(({ name }) => name === fromCluster),
     ),
@@ -152,7 +161,7 @@ function taskFor(
         ? (failover?.application?.gracePeriodSeconds ?? GRACE_PERIOD_SECONDS)
         : undefined,
     // A healthy volume elsewhere does not have this one's data.
-    suppressDeletion: purgeMode === 'Never' || VOLUMES.has(groupKind(template)) || undefined,
+    suppressDeletion: purgeMode === 'Never' || isVolume(template) || undefined,
     creationTimestamp: timestamp(now),
     clustersBeforeFailover: previous.map(({ name }) => name),
   };

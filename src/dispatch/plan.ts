@@ -2,14 +2,15 @@ import { ANNOTATIONS } from '../api/keys.ts';
 import type { Work } from '../api/work/work.ts';
 import { manifestOf } from '../delivery/manifest.ts';
 import { memberOf } from '../delivery/names.ts';
-import type { Removal } from '../delivery/removal-gate.ts';
-import { isBeingDeleted } from '../kube/object.ts';
+import type { Removal } from '../delivery/removal.ts';
+import { describeObject, isBeingDeleted, keyOf } from '../kube/object.ts';
 import { decide, type Decision } from './decide.ts';
 import { settleEvictions, type Evictions } from './evictions.ts';
 import { openTasks } from './history.ts';
 import type { OverrideFailure } from './overrides/override.ts';
 import { heldWork, renderWorks, runOf, type Rendering } from './render-works.ts';
 import { replicasOf } from './replicas.ts';
+import { explainAbsence } from './scheduling/explain.ts';
 import type { Situation } from './situation.ts';
 import { reportsOf, type Report } from './status/reports.ts';
 import { isTemplate } from './templates.ts';
@@ -133,7 +134,16 @@ function removalsOf(
       return { work, cause: isSpared ? 'Orphaned' : 'NoLongerRequired', preserve };
     }
     if (frozen || isBlocked) return [];
-    return { work, cause: evicted.has(member) ? 'Evicted' : 'PlacementChanged', preserve };
+    if (evicted.has(member)) return { work, cause: 'Evicted', preserve };
+    const dropped = placed?.memory.dropped;
+    if (!policy || !placed || !dropped?.members.includes(member))
+      return { work, cause: 'Rescheduled', preserve };
+    const change = {
+      policy: keyOf(policy.metadata),
+      formerMembers: dropped.from.length,
+      explanation: `${describeObject(policy)} ${explainAbsence(member, placed)}`,
+    };
+    return { work, cause: 'PlacementChanged', preserve, change };
   });
 }
 

@@ -1,14 +1,14 @@
 import type { Policy } from '../api/policy/propagation-policy.ts';
 import type { Work } from '../api/work/work.ts';
 import { identityOf, memberOf, refOf, templateOf } from '../delivery/names.ts';
-import { definitionOf } from '../delivery/removal-gate.ts';
+import { definitionOf } from '../delivery/containers.ts';
 import { isBeingDeleted, keyOf, type KubeObject, type ObjectName } from '../kube/object.ts';
 import { claimOf } from './claims.ts';
 import { requirementsFor } from './dependencies.ts';
 import { readTraits, type Traits } from './kinds.ts';
-import { runsPods } from './pod-spec.ts';
+import { runsPods } from '../delivery/pod-spec.ts';
 import type { Situation } from './situation.ts';
-import type { Dispatcher } from './state.ts';
+import type { Dispatcher, FleetView } from './state.ts';
 
 const placeOf = (policy: ObjectName, member: string | undefined): string => `${member} ${keyOf(policy)}`;
 
@@ -26,31 +26,37 @@ export async function readSituation(
   versions: Situation['versions'],
   dispatcher: Dispatcher,
 ): Promise<Situation> {
-  const { fleet, clock, bindings, policies, clusterPolicies, overrides, clusterOverrides, clusters } =
-    dispatcher;
-  const [first] = versions;
+  const { fleet, clock, unhealthy, worksOf } = dispatcher;
   const traits = new Map<string, Traits>();
   for (const version of versions) traits.set(version.apiVersion, await readTraits(fleet, version));
+  const now = clock.now();
+  const unhealthySince = unhealthy.observe(identity, worksOf(identity), now);
+  return situationOf(identity, { versions, traits, unhealthySince, now }, dispatcher);
+}
 
+export function situationOf(
+  identity: string,
+  given: Pick<Situation, 'versions' | 'traits' | 'unhealthySince' | 'now'>,
+  view: FleetView,
+): Situation {
+  const { bindings, policies, clusterPolicies, overrides, clusterOverrides, clusters } = view;
+  const [first] = given.versions;
   const { namespace = '' } = first.metadata;
-  const [binding, works, now] = [bindings.of(identity), dispatcher.worksOf(identity), clock.now()];
+  const binding = bindings.of(identity);
   return {
-    versions,
-    traits,
+    ...given,
     policies: [...policies.list(namespace), ...clusterPolicies.list()],
     overrides: [...overrides.list(namespace), ...clusterOverrides.list()].filter(
       (policy) => !isBeingDeleted(policy),
     ),
     members: clusters.list().filter((cluster) => !isBeingDeleted(cluster)),
     binding,
-    works,
-    requirements: requirementsFor(refOf(first), binding, dispatcher),
-    gettingKind: membersGettingKind(first, traits.get(first.apiVersion), dispatcher),
-    unhealthySince: dispatcher.unhealthy.observe(identity, works, now),
-    editedAt: (policy: Policy) => dispatcher.policyEdits.get(keyOf(policy.metadata)) ?? '0',
+    works: view.worksOf(identity),
+    requirements: requirementsFor(refOf(first), binding, view),
+    gettingKind: membersGettingKind(first, given.traits.get(first.apiVersion), view),
+    editedAt: (policy: Policy) => view.policyEdits.get(keyOf(policy.metadata)) ?? '0',
     hasWorkloadOf: (policy, member) =>
-      dispatcher.works.index(byWorkloadPlace).has(placeOf(policy.metadata, member)),
-    now,
+      view.works.index(byWorkloadPlace).has(placeOf(policy.metadata, member)),
   };
 }
 
@@ -58,14 +64,14 @@ export async function readSituation(
 function membersGettingKind(
   template: KubeObject,
   traits: Traits | undefined,
-  { bindings }: Dispatcher,
+  { bindings }: FleetView,
 ): Set<string> {
   const definition = traits?.custom && definitionOf({ ...refOf(template), plural: traits.plural });
   return new Set(definition && bindings.of(identityOf(definition))?.spec.clusters?.map(({ name }) => name));
 }
 
 /** A terminating namespace loses its policies and its templates in any order, and none of that is a placement. */
-export function isOnItsWayOut(template: KubeObject, { namespaces }: Dispatcher): boolean {
+export function isOnItsWayOut(template: KubeObject, { namespaces }: FleetView): boolean {
   const namespace = namespaces.get(template.metadata.namespace ?? '');
   return isBeingDeleted(template) || (namespace !== undefined && isBeingDeleted(namespace));
 }

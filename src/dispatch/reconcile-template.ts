@@ -1,3 +1,4 @@
+import { isRunKind } from '../delivery/runs.ts';
 import { timestamp, type KubeObject } from '../kube/object.ts';
 import type { LoopContext } from '../runtime/loop.ts';
 import { bindingRecord } from './binding-record.ts';
@@ -7,7 +8,7 @@ import { isOnItsWayOut, readSituation } from './read-situation.ts';
 import type { Dispatcher } from './state.ts';
 import { draftBindingStatus, draftStuckDeletion } from './status/binding-status.ts';
 import { aggregatorFor } from './status/template-status.ts';
-import { removeIfGone, restoreWorks, writeWorks } from './works.ts';
+import { adoptHeldRun, removeIfGone, restoreWorks, writeWorks } from './works.ts';
 
 const UNWATCHED_RECHECK_MS = 60_000;
 const SHORT_WAIT_MS = 1000;
@@ -30,6 +31,7 @@ export async function reconcileTemplate(
     return;
   }
   if (isOnItsWayOut(template, dispatcher)) return awaitDeletion(identity, template, dispatcher);
+  if (isRunKind(template)) await adoptHeldRun(identity, template, dispatcher);
 
   const situation = await readSituation(identity, [template, ...otherVersions], dispatcher);
   const plan = planTemplate(situation);

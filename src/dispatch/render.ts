@@ -1,6 +1,7 @@
 import type * as batch from 'kubernetes-types/batch/v1.js';
 import type { ServicePort } from 'kubernetes-types/core/v1.js';
 import { ANNOTATIONS, POLICY_GROUP } from '../api/admission/keys.ts';
+import { ANNOTATIONS as FLEET_ANNOTATIONS } from '../api/keys.ts';
 import { portable } from '../delivery/manifest.ts';
 import { valueAt, without } from '../kube/json.ts';
 import type { Secret, Service } from '../kube/kinds.ts';
@@ -18,6 +19,8 @@ const LOCAL_ANNOTATIONS = [
   'deprecated.daemonset.template.generation',
   'kubernetes.io/service-account.uid',
   'volume.kubernetes.io/selected-node',
+  // It is for a copy. Sent to every member, it would also keep out the edit that removes it.
+  FLEET_ANNOTATIONS.holdUntil,
   // An Argo CD that also looks at the member would take the copy for a stray of its application, and prune it.
   'argocd.argoproj.io/tracking-id',
   'argocd.argoproj.io/installation-id',

@@ -3,7 +3,7 @@ import { groupKind, groupOf, type Kind, type KubeObject } from '../kube/object.t
 import { valueAt } from '../kube/json.ts';
 
 const RESERVED_NAMESPACE = /^(kube-.*|karmada-(system|cluster|es-.*)|fleetkeel-system)$/;
-const OWN_GROUPS = new Set(['cluster.karmada.io', 'policy.karmada.io', 'work.karmada.io']);
+const OWN_GROUPS = new Set(['cluster.karmada.io', 'policy.karmada.io', 'work.karmada.io', 'fleetkeel.io']);
 const RECORD_KINDS = new Set([
   'Event',
   'Event.events.k8s.io',

@@ -5,7 +5,7 @@ import type { Binding } from '../api/work/binding.ts';
 import type { Work } from '../api/work/work.ts';
 import { isReady } from '../delivery/member.ts';
 import { identityOf, memberOf, templateOf } from '../delivery/names.ts';
-import { containersOf } from '../delivery/removal-gate.ts';
+import { containersOf } from '../delivery/containers.ts';
 import { sameJson } from '../kube/json.ts';
 import { CustomResourceDefinition } from '../kube/kinds.ts';
 import { groupKind, groupOf, keyOf, type KubeObject } from '../kube/object.ts';
@@ -39,7 +39,7 @@ export function onPolicyChange(change: Change<Policy | OverridePolicy>, dispatch
 }
 
 /** After a restart, a policy's own version may be that of a status write. */
-function lastEditOf({ metadata, status }: Policy | OverridePolicy): string {
+export function lastEditOf({ metadata, status }: Policy | OverridePolicy): string {
   const isJudged = findCondition(status, 'Valid')?.observedGeneration === metadata.generation;
   return (isJudged ? status?.editedAt : undefined) ?? metadata.resourceVersion ?? '0';
 }

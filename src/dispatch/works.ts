@@ -1,18 +1,18 @@
 import { ANNOTATIONS } from '../api/keys.ts';
 import type { Work } from '../api/work/work.ts';
 import { memberOf, templateOf, workNameFor } from '../delivery/names.ts';
-import type { Removal } from '../delivery/removal-gate.ts';
+import type { Removal } from '../delivery/removal.ts';
 import { isRunKind } from '../delivery/runs.ts';
-import { writeWork } from '../delivery/writer.ts';
+import { forEachWork, writeWork } from '../delivery/writer.ts';
 import { unlessNotFound } from '../kube/errors.ts';
-import { isBeingDeleted } from '../kube/object.ts';
-import { mapAtMost } from '../runtime/at-most.ts';
-import { policyClaiming } from './claims.ts';
+import { hashJson } from '../kube/json.ts';
+import { isBeingDeleted, type UntypedObject } from '../kube/object.ts';
+import { isPreserved } from './claims.ts';
 import { dependenciesOf } from './dependencies.ts';
 import type { Plan } from './plan.ts';
+import { render } from './render.ts';
+import { runOf } from './render-works.ts';
 import type { Dispatcher } from './state.ts';
-
-const REQUESTS_AT_ONCE = 8;
 
 /** Writes the plan's Works, then makes its removals. One member's failure holds up no other's Work. */
 export async function writeWorks(identity: string, plan: Plan, dispatcher: Dispatcher): Promise<void> {
@@ -24,7 +24,7 @@ export async function writeWorks(identity: string, plan: Plan, dispatcher: Dispa
   );
   const writes = writable.map((work) => ({ work, stored: works.get(work.metadata) }));
   await forEachWork(writes, ({ work, stored }) => writeWork(fleet.client, work, stored));
-  await remove(plan.removals, dispatcher);
+  await remove(identity, plan.removals, dispatcher);
 }
 
 /** Makes again, as they were, the template's Works that were deleted by hand and are still missing. */
@@ -45,7 +45,10 @@ export async function removeIfGone(identity: string, dispatcher: Dispatcher): Pr
   const { bindings, gate, worksOf } = dispatcher;
   const [template] = worksOf(identity).flatMap((work) => templateOf(work) ?? []);
   // With no Works there is nothing to remove, and the garbage collector takes the binding.
-  if (!template) return true;
+  if (!template) {
+    await remove(identity, [], dispatcher);
+    return true;
+  }
   if (!(await gate.isGone(template))) return false;
 
   const binding = bindings.of(identity);
@@ -54,6 +57,7 @@ export async function removeIfGone(identity: string, dispatcher: Dispatcher): Pr
   if (isOrphaned) await spareDependencies(worksOf(identity), dispatcher);
   const cause = isOrphaned ? 'Orphaned' : 'TemplateDeleted';
   await remove(
+    identity,
     worksOf(identity).map((work) => ({ work, cause })),
     dispatcher,
   );
@@ -75,12 +79,38 @@ async function spareDependencies(orphans: Work[], { fleet, works }: Dispatcher):
   );
 }
 
-/** The policy is asked too, because it may have been told to preserve only a moment before the deletion. */
-async function remove(removals: Removal[], dispatcher: Dispatcher): Promise<void> {
-  const isPreserved = (work: Work): boolean =>
-    policyClaiming(work, dispatcher)?.spec.preserveResourcesOnDeletion ?? false;
-  await forEachWork(removals, (removal) =>
-    dispatcher.gate.remove({ ...removal, preserve: removal.preserve || isPreserved(removal.work) }),
+async function remove(identity: string, removals: Removal[], dispatcher: Dispatcher): Promise<void> {
+  // A Work that is missing for the moment would look like a removal that is no longer asked for.
+  if (dispatcher.lostWorks.of(identity).length > 0) return;
+  await dispatcher.gate.settle(
+    identity,
+    removals.map((removal) => ({
+      ...removal,
+      preserve: removal.preserve || isPreserved(removal.work, dispatcher),
+    })),
+  );
+}
+
+/** A Job or a Pod that is put back as it was while its removal is held is the same run, and must not start again. */
+export async function adoptHeldRun(
+  identity: string,
+  template: UntypedObject,
+  dispatcher: Dispatcher,
+): Promise<void> {
+  const { fleet, holds, worksOf } = dispatcher;
+  const held = worksOf(identity).filter((work) => {
+    const hold = holds.of(identity, memberOf(work.metadata.namespace) ?? '');
+    return hold !== undefined && !hold.spec.decision && isSameRun(work, template);
+  });
+  const patch = { metadata: { annotations: { [ANNOTATIONS.run]: runOf(template) } } };
+  await forEachWork(held, (work) => unlessNotFound(fleet.client.patch(work, work.metadata, patch)));
+}
+
+/** Whether a Work carries another template's run of the very same manifest. */
+export function isSameRun({ metadata: { annotations = {} } }: Work, template: UntypedObject): boolean {
+  return (
+    annotations[ANNOTATIONS.run] !== runOf(template) &&
+    annotations[ANNOTATIONS.templateRevision] === hashJson(render(template))
   );
 }
 
@@ -88,9 +118,4 @@ async function remove(removals: Removal[], dispatcher: Dispatcher): Promise<void
 function canWrite({ metadata }: Work, { namespaces }: Dispatcher): boolean {
   const namespace = namespaces.get(metadata.namespace ?? '');
   return namespace !== undefined && !isBeingDeleted(namespace);
-}
-
-/** Sent all at once, the requests of a few templates for hundreds of members would overflow the fleet API's queues. */
-export function forEachWork<T, R>(items: readonly T[], request: (item: T) => Promise<R>): Promise<R[]> {
-  return mapAtMost(REQUESTS_AT_ONCE, items, request);
 }

@@ -1,6 +1,7 @@
 import { isEnforcementKind } from '../api/admission/keys.ts';
 import { Cluster, ClusterResourceBinding, ResourceBinding, Work } from '../api/index.ts';
 import type { Binding } from '../api/work/binding.ts';
+import { copyKey } from '../delivery/brake/batch.ts';
 import { isAway } from '../delivery/member.ts';
 import { executionNamespace, identityOf, templateOf, type ObjectRef } from '../delivery/names.ts';
 import { expiriesOn } from '../dispatch/scheduling/taints.ts';
@@ -8,6 +9,7 @@ import type { Client } from '../kube/client.ts';
 import { isBeingDeleted } from '../kube/object.ts';
 import { findCondition } from '../runtime/conditions.ts';
 import { withoutManagedFields } from '../runtime/informer.ts';
+import { holdsByCopy, readHolds } from './holds.ts';
 
 /** A copy that a member being drained still has. */
 export interface Remainder extends ObjectRef {
@@ -21,11 +23,12 @@ type Verdict = Pick<Remainder, 'state' | 'message'>;
 /** What is left on a member, but for Namespaces and Works written by hand, which a drain does not touch. */
 export async function readRemainders(fleet: Client, member: string, now: number): Promise<Remainder[]> {
   const transform = withoutManagedFields;
-  const [cluster, works, bindings, clusterBindings] = await Promise.all([
+  const [cluster, works, bindings, clusterBindings, holds] = await Promise.all([
     fleet.get(Cluster, { name: member }),
     fleet.list(Work, { namespace: executionNamespace(member), transform }),
     fleet.list(ResourceBinding, { transform }),
     fleet.list(ClusterResourceBinding, { transform }),
+    readHolds(fleet).then(holdsByCopy),
   ]);
   const byTemplate = new Map(
     [...bindings.items, ...clusterBindings.items].map((binding) => [
@@ -38,7 +41,11 @@ export async function readRemainders(fleet: Client, member: string, now: number)
     const binding = template && byTemplate.get(identityOf(template));
     if (!template || (!binding && !isBeingDeleted(work))) return [];
     const { apiVersion, kind, namespace, name } = template;
-    return { apiVersion, kind, namespace, name, ...verdictOn(work, binding, cluster, now) };
+    const hold = holds.get(copyKey({ identity: identityOf(template), member }));
+    const verdict: Verdict = hold
+      ? { state: 'Stuck', message: `Its removal is held; see "fleetkeel removals show ${hold.name}"` }
+      : verdictOn(work, binding, cluster, now);
+    return { apiVersion, kind, namespace, name, ...verdict };
   });
 }
 

@@ -1,7 +1,9 @@
 import { ManagedClusterAddOn } from '../api/add-on/add-on.ts';
 import type { Binding } from '../api/work/binding.ts';
 import type { Work } from '../api/work/work.ts';
+import { copyKey } from '../delivery/brake/batch.ts';
 import { conditionIn, holds } from '../delivery/health.ts';
+import { describeHotfix } from '../delivery/hotfix.ts';
 import { isManifest } from '../delivery/manifest.ts';
 import { addOnOf, identityOf, memberOf, refOf, templateOf, type ObjectRef } from '../delivery/names.ts';
 import { appliedCondition } from '../delivery/work-status.ts';
@@ -9,6 +11,7 @@ import { claimOf } from '../dispatch/claims.ts';
 import { compareText, valueAt } from '../kube/json.ts';
 import { groupKind, isBeingDeleted, keyOf, typeMeta } from '../kube/object.ts';
 import { findCondition } from '../runtime/conditions.ts';
+import { holdsByCopy, type HoldSummary } from './holds.ts';
 
 export type CopyState =
   | 'Ready'
@@ -18,6 +21,8 @@ export type CopyState =
   | 'Suspended'
   | 'Evicting'
   | 'Removing'
+  | 'Held'
+  | 'Hotfix'
   | 'Unreachable';
 
 export interface CopySummary {
@@ -41,6 +46,7 @@ export function summariseWorkloads(
   bindings: Binding[],
   works: Work[],
   readyMembers: Set<string>,
+  holds: HoldSummary[],
 ): WorkloadSummary[] {
   const groups = new Map<string, { ref: ObjectRef; binding?: Binding; works: Work[] }>(
     bindings.map((binding) => [
@@ -54,14 +60,25 @@ export function summariseWorkloads(
     group.works.push(work);
     groups.set(identityOf(ref), group);
   }
+  const heldBy = holdsByCopy(holds);
   return [...groups.values()]
     .map((group) => summarise(group.ref, group.binding, group.works, readyMembers))
+    .map((workload) => withHolds(workload, heldBy))
     .filter(isWorthShowing)
     .toSorted(
       (left, right) =>
         compareText(left.namespace ?? '', right.namespace ?? '') ||
         compareText(identityOf(left), identityOf(right)),
     );
+}
+
+function withHolds(workload: WorkloadSummary, heldBy: ReadonlyMap<string, HoldSummary>): WorkloadSummary {
+  const identity = identityOf(workload);
+  const copies = workload.copies.map((copy): CopySummary => {
+    const hold = heldBy.get(copyKey({ identity, member: copy.member }));
+    return hold ? { ...copy, state: 'Held', message: `Its removal is held by ${hold.name}` } : copy;
+  });
+  return { ...workload, copies };
 }
 
 function addOnRefOf(work: Work): ObjectRef | undefined {
@@ -71,7 +88,10 @@ function addOnRefOf(work: Work): ObjectRef | undefined {
 
 function isWorthShowing(workload: WorkloadSummary): boolean {
   const states = workload.copies.map(({ state }) => state);
-  if (groupKind(workload) === 'Namespace') return workload.policy !== undefined || states.includes('Failed');
+  if (groupKind(workload) === 'Namespace')
+    return (
+      workload.policy !== undefined || states.some((state) => ['Failed', 'Held', 'Hotfix'].includes(state))
+    );
   return groupKind(workload) !== groupKind(ManagedClusterAddOn) || states.includes('Failed');
 }
 
@@ -105,6 +125,8 @@ function summarise(
         ({ fromCluster }) => fromCluster === member,
       );
       const state = stateOf(work, readyMembers.has(member), isEvicted);
+      if (state === 'Hotfix')
+        return { member, state, replicas, message: describeHotfix(heldUntilIn(work) ?? '') };
       if (state === 'Failed') {
         return {
           member,
@@ -129,6 +151,7 @@ function stateOf(work: Work | undefined, isMemberReady: boolean, isEvicted = fal
   if (!isMemberReady) return 'Unreachable';
   if (isEvicted) return 'Evicting';
   if (work?.spec.suspendDispatching) return 'Suspended';
+  if (heldUntilIn(work) !== undefined) return 'Hotfix';
   const applied = work && appliedCondition(work);
   if (!applied) return 'Pending';
   if (applied.status !== 'True' || jobFailureIn(work)) return 'Failed';
@@ -137,7 +160,11 @@ function stateOf(work: Work | undefined, isMemberReady: boolean, isEvicted = fal
     : 'Progressing';
 }
 
-function jobFailureIn({ status }: Work): string | undefined {
+export function heldUntilIn(work: Work | undefined): string | undefined {
+  return work?.status?.manifestStatuses?.find(({ heldUntil }) => heldUntil !== undefined)?.heldUntil;
+}
+
+export function jobFailureIn({ status }: Work): string | undefined {
   const failed = status?.manifestStatuses?.find(
     (entry) => entry.identifier.kind === 'Job' && holds(entry.status, 'Failed'),
   );

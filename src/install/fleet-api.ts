@@ -1,5 +1,6 @@
 import { EXECUTION_NAMESPACE_PREFIX, LABELS } from '../api/keys.ts';
 import type { UntypedObject } from '../kube/object.ts';
+import { brakePolicies } from './brake-policies.ts';
 import { refusal } from './refusal.ts';
 import { registrationPolicies } from './registration-policies.ts';
 
@@ -76,5 +77,6 @@ export function fleetAdmissionPolicies(): UntypedObject[] {
       { objectSelector: { matchLabels: { [LABELS.deletionProtected]: 'Always' } } },
     ),
     ...registrationPolicies(),
+    ...brakePolicies(),
   ];
 }

@@ -3,6 +3,7 @@ import type { Client } from '../kube/client.ts';
 import { ConfigMap, Namespace } from '../kube/kinds.ts';
 import { typeMeta } from '../kube/object.ts';
 import { addOnDefaults, addOnSurroundings } from './hub/add-on-objects.ts';
+import { clusterGuard } from './hub/cluster-guard.ts';
 import { hubGrants } from './hub/hub-objects.ts';
 import { DEFAULT_NAMESPACE } from './hub/names.ts';
 import { installObjects } from './install-objects.ts';
@@ -33,9 +34,13 @@ export async function installLocalHub(client: Client, local: NonNullable<Host['l
   ]);
   await installObjects(client, addOnDefaults({ image: DEFAULT_IMAGE }));
   if ((await listProviders(client)).some(({ type }) => type === 'CoreProvider')) {
-    return refreshBuiltIns(client, host);
-  }
+    await refreshBuiltIns(client, host);
+  } else await installDefaultProviders(client, host);
+  // An API server that does not find the kind of a policy's parameters looks again only after half a minute.
+  await installObjects(client, clusterGuard());
+}
 
+async function installDefaultProviders(client: Client, host: Host): Promise<void> {
   // The user's own clusterctl.yaml is for other clusters.
   const config = loadProviderConfig({ path: '/dev/null', env: {} });
   const quiet = { progress: () => {} };

@@ -74,7 +74,7 @@ function formatRequirement({ key, operator, values = [] }: LabelSelectorRequirem
   }
 }
 
-function requirementsOf({
+export function requirementsOf({
   matchLabels = {},
   matchExpressions = [],
 }: LabelSelector): LabelSelectorRequirement[] {

@@ -177,7 +177,7 @@ function wantsToJoin({ metadata }: KubeObject): boolean {
   return metadata.annotations?.[CLUSTER_ANNOTATIONS.enrol]?.toLowerCase() !== 'false';
 }
 
-function originOf({ metadata }: Member): string[] {
+export function originOf({ metadata }: Member): string[] {
   const origin = metadata.annotations?.[ANNOTATIONS.enrolledFrom];
   return origin ? [origin] : [];
 }

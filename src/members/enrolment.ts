@@ -8,6 +8,7 @@ import { Connection } from '../runtime/connection.ts';
 import { startLoop } from '../runtime/loop.ts';
 import type { Scope } from '../runtime/scope.ts';
 import { Enroller, memberNameOf } from './enroller.ts';
+import { reportOccupancy } from './occupancy.ts';
 
 const DEFINITION = `clusters.${CORE_GROUP}`;
 // Upstream's core served only the older one until its v1.11.
@@ -54,6 +55,7 @@ function followClusters(
   kind: Kind<KubeObject>,
 ): void {
   const [clusters, members] = [management.informer(kind), fleet.informer(Member)];
+  reportOccupancy(scope, fleet, management, kind);
   const enroller = new Enroller(fleet, management, kind, scope.services.clock);
   const loop = startLoop(scope, {
     name: 'enrolment',

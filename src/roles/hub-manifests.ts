@@ -1,7 +1,8 @@
 import type { PolicyRule } from 'kubernetes-types/rbac/v1.js';
 import * as api from '../api/index.ts';
-import { CREDENTIALS_NAMESPACE, HUB_USER, SYSTEM_NAMESPACE } from '../api/keys.ts';
+import { CREDENTIALS_NAMESPACE, DELETION_LEDGER, HUB_USER, SYSTEM_NAMESPACE } from '../api/keys.ts';
 import { proxyFleetGrants } from '../connect/proxy/fleet-grants.ts';
+import { approverRole } from '../install/brake-policies.ts';
 import { fleetAdmissionPolicies } from '../install/fleet-api.ts';
 import { Namespace } from '../kube/kinds.ts';
 import { typeMeta, type KubeObject } from '../kube/object.ts';
@@ -16,12 +17,19 @@ const CLUSTER_RULES: PolicyRule[] = [
   { apiGroups: ['batch'], resources: ['jobs'], verbs: ['delete'] },
   { apiGroups: ['work.karmada.io'], resources: ['*'], verbs: ['create', 'update', 'patch', 'delete'] },
   { apiGroups: ['cluster.karmada.io'], resources: ['clusters'], verbs: ['create', 'patch', 'delete'] },
+  { apiGroups: ['fleetkeel.io'], resources: ['removalholds'], verbs: ['create', 'patch', 'delete', 'hold'] },
   { apiGroups: [''], resources: ['namespaces'], verbs: ['create', 'delete'] },
   { apiGroups: [''], resources: ['events'], verbs: ['create', 'patch'] },
 ];
 
 const SYSTEM_NAMESPACE_RULES: PolicyRule[] = [
   { apiGroups: ['coordination.k8s.io'], resources: ['leases'], verbs: ['create', 'update'] },
+  {
+    apiGroups: [''],
+    resources: ['configmaps'],
+    resourceNames: [DELETION_LEDGER.name],
+    verbs: ['create', 'patch'],
+  },
 ];
 
 // For members' tokens.
@@ -43,6 +51,7 @@ export function hubManifests(): KubeObject[] {
     ...grant({ namespace: CREDENTIALS_NAMESPACE, name }, CREDENTIALS_NAMESPACE_RULES, hub),
     ...registrationGrants(),
     ...proxyFleetGrants(),
+    approverRole(),
     ...fleetAdmissionPolicies(),
   ];
 }

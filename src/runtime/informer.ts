@@ -23,7 +23,6 @@ type Listener<T> = (change: Change<T>) => void;
 const ALL_NAMESPACES = '*';
 // A watch that fails again this soon after it opened never worked, and its stall goes on.
 const RELAPSE_MS = 5000;
-const namespaceOf = ({ metadata }: KubeObject): string[] => [metadata.namespace ?? ''];
 
 /** A cache of one kind that follows the cluster. Its objects are shared: copy one before changing it. */
 export class Informer<T extends KubeObject> {
@@ -74,12 +73,12 @@ export class Informer<T extends KubeObject> {
 
   /** One object, by name or by `keyOf` its name. */
   get(at: ObjectName | string): T | undefined {
-    return this.#store.get(typeof at === 'string' ? at : keyOf(at));
+    return this.#store.get(at);
   }
 
   /** Every object, or those of one namespace, in no particular order. */
   list(namespace?: string): T[] {
-    return namespace === undefined ? this.#store.list() : this.#store.index(namespaceOf)(namespace);
+    return this.#store.list(namespace);
   }
 
   /** Adds an index and gives its look-up. Call it at start-up, not in a reconcile. */

@@ -38,6 +38,8 @@ export interface Loop {
   enqueue: (key: string, priority?: Priority) => void;
   /** As backlog, unless the key is taken sooner. Of two delays, the shorter holds. */
   enqueueAfter: (key: string, milliseconds: number) => void;
+  /** Resolves when each key that is queued now has had its turn, whatever is queued meanwhile. */
+  caughtUp: () => Promise<void>;
 }
 
 const FIRST_RETRY_MS = 50;
@@ -50,6 +52,7 @@ export function startLoop(scope: Scope, options: LoopOptions): Loop {
   const { clock, metrics, load } = scope.services;
   const log = scope.services.log.child({ controller: name, ...options.logFields });
   const failuresByKey = new Map<string, number>();
+  const watchers = new Set<(key: string) => void>();
   let running = 0;
   let synced = waitFor.length === 0;
   let closed = false;
@@ -79,6 +82,7 @@ export function startLoop(scope: Scope, options: LoopOptions): Loop {
     load.fresh -= fresh;
     running--;
     queue.done(key);
+    for (const watcher of watchers) watcher(key);
     fillWorkers();
   }
 
@@ -106,6 +110,22 @@ export function startLoop(scope: Scope, options: LoopOptions): Loop {
     metrics.reconciles.inc({ controller: name, result });
   }
 
+  function caughtUp(): Promise<void> {
+    const due = queue.turnsDue();
+    return new Promise((resolve) => {
+      const watcher = (key: string): void => {
+        const left = (due.get(key) ?? 0) - 1;
+        if (left > 0) due.set(key, left);
+        else due.delete(key);
+        if (due.size > 0) return;
+        watchers.delete(watcher);
+        resolve();
+      };
+      if (due.size === 0) resolve();
+      else watchers.add(watcher);
+    });
+  }
+
   const gauge = { name, depth: () => queue.depth };
   metrics.queues.add(gauge);
   scope.defer(() => {
@@ -122,6 +142,7 @@ export function startLoop(scope: Scope, options: LoopOptions): Loop {
   });
 
   return {
+    caughtUp,
     enqueue: (key, priority = 'edit') => queue.add(key, priority),
     enqueueAfter: (key, milliseconds) =>
       scope.signal.aborted ? queue.add(key, 'backlog') : queue.addAfter(key, milliseconds),

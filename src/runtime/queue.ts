@@ -26,6 +26,14 @@ export class Queue {
     return PRIORITIES.reduce((sum, priority) => sum + this.#waiting[priority].size, 0);
   }
 
+  /** Each key that waits or is with a worker, and how many more turns it has coming, this one included. */
+  turnsDue(): Map<string, number> {
+    return new Map([
+      ...PRIORITIES.flatMap((priority) => [...this.#waiting[priority]].map((key) => [key, 1] as const)),
+      ...[...this.#taken].map(([key, again]) => [key, again ? 2 : 1] as const),
+    ]);
+  }
+
   /** A key that is waiting already keeps its place, unless this priority is higher. */
   add(key: string, priority: Priority): void {
     if (this.#taken.has(key)) {

@@ -1,4 +1,4 @@
-import { keyOf, type KubeObject } from '../kube/object.ts';
+import { keyOf, type KubeObject, type ObjectName } from '../kube/object.ts';
 
 /** Finds cached objects by a value computed from each. */
 export interface Index<T> {
@@ -12,17 +12,26 @@ interface IndexState<T> {
   keysByValue: Map<string, Set<string>>;
 }
 
+/** Objects to read: those that an informer follows, or a snapshot. */
+export type Cache<T extends KubeObject> = Pick<Store<T>, 'get' | 'list' | 'index'>;
+
+const namespaceOf = ({ metadata }: KubeObject): string[] => [metadata.namespace ?? ''];
+
 /** Objects by key, with indexes that are kept in step. */
 export class Store<T extends KubeObject> {
   readonly #objects = new Map<string, T>();
   readonly #indexes = new Map<IndexState<T>['valuesOf'], IndexState<T>>();
 
-  get(key: string): T | undefined {
-    return this.#objects.get(key);
+  constructor(objects: Iterable<T> = []) {
+    for (const object of objects) this.set(object);
   }
 
-  list(): T[] {
-    return [...this.#objects.values()];
+  get(at: ObjectName | string): T | undefined {
+    return this.#objects.get(typeof at === 'string' ? at : keyOf(at));
+  }
+
+  list(namespace?: string): T[] {
+    return namespace === undefined ? [...this.#objects.values()] : this.index(namespaceOf)(namespace);
   }
 
   set(object: T): void {

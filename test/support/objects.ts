@@ -103,3 +103,12 @@ export function claim(namespace, name) {
   const spec = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
   return { apiVersion: 'v1', kind: 'PersistentVolumeClaim', metadata: { namespace, name }, spec };
 }
+
+export function brakeSettings(removalBrake) {
+  return {
+    apiVersion: 'fleetkeel.io/v1alpha1',
+    kind: 'FleetSettings',
+    metadata: { name: 'default' },
+    spec: { removalBrake },
+  };
+}

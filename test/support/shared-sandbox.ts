@@ -1,5 +1,6 @@
 import { findBinaries } from '../../src/testing/index.ts';
 import { fleetkeelIn, succeeds, temporaryHome } from './cli.ts';
+import { brakeSettings } from './objects.ts';
 
 /** One sandbox of three members for all the end-to-end suites, started as a user starts it. */
 export default async function setup(project) {
@@ -9,6 +10,9 @@ export default async function setup(project) {
   const { kubectl } = await findBinaries(['kubectl']);
   const { home, remove } = temporaryHome();
   await succeeds(fleetkeelIn(home, ['up']));
+  // Gathering would outlast every check that something stays. The suites in test/brake turn it on again.
+  const input = JSON.stringify(brakeSettings({ enabled: false }));
+  await succeeds(fleetkeelIn(home, ['apply', '-f', '-'], { input }));
   root.provide('sandbox', { home, kubectl });
   return remove;
 }

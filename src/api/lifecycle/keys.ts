@@ -2,6 +2,9 @@
 
 export const CORE_GROUP = 'cluster.x-k8s.io';
 
+/** The condition of a Cluster whose member runs dispatched workloads. */
+export const RUNS_WORKLOADS = 'RunsWorkloads';
+
 export const LABELS = {
   cluster: 'cluster.x-k8s.io/cluster-name',
   /** Empty, on a Machine of a control plane. */

@@ -15,6 +15,22 @@ const manifestStatus = z.object({
   }),
   health: health.optional(),
   status: freeForm.optional(),
+  heldUntil: z
+    .string()
+    .describe("The copy's annotation fleetkeel.io/hold-until, while that is in force.")
+    .optional(),
+});
+
+const repair = z.object({
+  time: z.string(),
+  fields: z
+    .array(z.string())
+    .describe('What was put back. None if the whole copy had been deleted.')
+    .optional(),
+  managers: z
+    .array(z.string())
+    .describe('The field managers that had changed it, where that is known.')
+    .optional(),
 });
 
 /** Objects that one member should have. It lives in the namespace `karmada-es-<member>`. */
@@ -44,6 +60,7 @@ export const Work = defineKind({
         .array(manifestStatus)
         .describe("Each copy's health, and its status on the member.")
         .optional(),
+      lastRepair: repair.describe('When a copy was last found changed on the member.').optional(),
     })
     .meta(ATOMIC),
   columns: [
@@ -54,4 +71,5 @@ export const Work = defineKind({
 
 export type Work = ObjectOf<typeof Work>;
 export type ManifestStatus = z.infer<typeof manifestStatus>;
+export type Repair = z.infer<typeof repair>;
 export type Health = z.infer<typeof health>;

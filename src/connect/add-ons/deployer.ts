@@ -128,11 +128,12 @@ async function deploy(
   if (!isHealthy) return;
 
   // Only now, so that a move to a namespace where it cannot run leaves it running where it was.
-  for (const work of context.worksOf(keyOf(object.metadata))) {
-    if (work.metadata.name !== desired.metadata.name) {
-      await context.gate.remove({ work, cause: 'AddOnMoved' });
-    }
-  }
+  const key = keyOf(object.metadata);
+  const former = context.worksOf(key).filter(({ metadata }) => metadata.name !== desired.metadata.name);
+  await context.gate.settle(
+    key,
+    former.map((work) => ({ work, cause: 'AddOnMoved' })),
+  );
 }
 
 function reportAbsent(why: Omit<NewCondition, 'type'>, status: Status): void {

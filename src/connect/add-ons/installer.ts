@@ -35,7 +35,10 @@ export function startInstaller(scope: Scope, context: AddOnContext): void {
       if (!addOn) return;
       const isOptedOut = member !== undefined && optsOut(member, name);
       if (isOptedOut) {
-        for (const work of worksLeft(key)) await context.gate.remove({ work, cause: 'OptedOut' });
+        await context.gate.settle(
+          key,
+          worksLeft(key).map((work) => ({ work, cause: 'OptedOut' })),
+        );
       }
       if (found) return isTheHubsAlone(found) && (!member || isOptedOut) ? remove(found) : undefined;
       if (isOptedOut) return;
@@ -57,10 +60,14 @@ export function startInstaller(scope: Scope, context: AddOnContext): void {
   }
 
   async function removeWorks(namespace: string, name: string): Promise<void> {
-    const left = worksLeft(keyOf({ namespace, name }));
+    const key = keyOf({ namespace, name });
+    const left = worksLeft(key);
     if (left.length === 0) return;
     if ((await readLive(client, { ...typeMeta(ManagedClusterAddOn), namespace, name })) !== 'absent') return;
-    for (const work of left) await context.gate.remove({ work, cause: 'AddOnDeleted' });
+    await context.gate.settle(
+      key,
+      left.map((work) => ({ work, cause: 'AddOnDeleted' })),
+    );
   }
 
   installed.subscribe(scope, ({ object }) => loop.enqueue(keyOf(object.metadata), 'backlog'));

@@ -4,7 +4,7 @@ import type { Overriders } from '../../api/policy/override-policy.ts';
 import { parseJson, stringifyJson } from '../../kube/json.ts';
 import type { UntypedObject } from '../../kube/object.ts';
 import { parseDocuments, stringifyYaml } from '../../kube/yaml.ts';
-import { podSpecOf } from '../pod-spec.ts';
+import { podSpecOf } from '../../delivery/pod-spec.ts';
 import { overrideImage } from './override-image.ts';
 
 type Entry<Name extends keyof Overriders> = NonNullable<Overriders[Name]>[number];

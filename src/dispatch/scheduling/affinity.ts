@@ -2,7 +2,7 @@ import type { Cluster } from '../../api/cluster/cluster.ts';
 import type { ClusterAffinity } from '../../api/policy/placement.ts';
 import { matchesLabels } from '../../kube/selectors.ts';
 
-type FieldRequirement = NonNullable<
+export type FieldRequirement = NonNullable<
   NonNullable<ClusterAffinity['fieldSelector']>['matchExpressions']
 >[number];
 
@@ -19,7 +19,10 @@ export function matchesAffinity(affinity: ClusterAffinity, cluster: Cluster): bo
 }
 
 /** A member in several zones is `In` a list if any of them is. */
-function meets({ key, operator, values }: FieldRequirement, { spec }: Cluster): boolean {
-  const own = key === 'zone' && spec.zones?.length ? spec.zones : [spec[key]];
-  return own.some((value) => value !== undefined && values.includes(value)) === (operator === 'In');
+export function meets({ key, operator, values }: FieldRequirement, cluster: Cluster): boolean {
+  return fieldOf(cluster, key).some((value) => values.includes(value)) === (operator === 'In');
+}
+
+export function fieldOf({ spec }: Cluster, key: FieldRequirement['key']): string[] {
+  return key === 'zone' && spec.zones?.length ? spec.zones : [spec[key] ?? []].flat();
 }

@@ -38,8 +38,7 @@ export function candidatesFor(
   for (const cluster of members.filter((member) => matchesAffinity(affinity, member))) {
     const { name } = cluster.metadata;
     const share = shares.get(name);
-    const obstacle =
-      missingGroup(cluster, request) ?? (share === undefined ? obstacleToEntry(cluster, request) : undefined);
+    const obstacle = share === undefined ? obstacleFor(cluster, request) : missingGroup(cluster, request);
     const capacity = (share ?? 0) + (heedsRoom ? roomOn(cluster, request.requests) : 0);
     if (obstacle) obstacles.push(`${name} ${obstacle}`);
     else if (occasion === 'rebalance') {
@@ -59,6 +58,11 @@ export function candidatesFor(
         compareText(left.name, right.name),
     ),
   };
+}
+
+/** What keeps a template off a member that its affinity selects, and that does not have it yet. */
+export function obstacleFor(cluster: Cluster, request: Request): string | undefined {
+  return missingGroup(cluster, request) ?? obstacleToEntry(cluster, request);
 }
 
 function missingGroup(cluster: Cluster, { placement }: Request): string | undefined {

@@ -1,7 +1,7 @@
 import type { ClusterAffinity } from '../../api/policy/placement.ts';
 import type { Target } from '../../api/work/binding.ts';
 import { compareText } from '../../kube/json.ts';
-import { listOf } from '../wording.ts';
+import { listOf } from '../../delivery/wording.ts';
 import { assign, targetsOf } from './assign.ts';
 import { candidatesFor, type Candidate } from './candidates.ts';
 import { divide } from './divide.ts';

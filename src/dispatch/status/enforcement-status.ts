@@ -3,7 +3,7 @@ import { POLICY_KINDS } from '../../api/admission/policies.ts';
 import { conditionIn } from '../../delivery/health.ts';
 import { valueAt } from '../../kube/json.ts';
 import { groupKind } from '../../kube/object.ts';
-import { listOf } from '../wording.ts';
+import { listOf } from '../../delivery/wording.ts';
 import { stamped, valuesOf, type Aggregator, type Fact, type Tally } from './facts.ts';
 import type { Report } from './reports.ts';
 

@@ -3,7 +3,7 @@ import { valueAt } from '../../kube/json.ts';
 import type { UntypedObject } from '../../kube/object.ts';
 import type { Problem } from '../decide.ts';
 import type { Traits } from '../kinds.ts';
-import { listOf } from '../wording.ts';
+import { listOf } from '../../delivery/wording.ts';
 import type { Report } from './reports.ts';
 
 export type Status = Record<string, unknown>;

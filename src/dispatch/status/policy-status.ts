@@ -10,7 +10,7 @@ import type { Scope } from '../../runtime/scope.ts';
 import { StatusWriter } from '../../runtime/status.ts';
 import { closenessOf } from '../match.ts';
 import { rulesOf } from '../overrides/override.ts';
-import { referencesOf } from '../references.ts';
+import { referencesOf } from '../../delivery/references.ts';
 import { weightsOverruleSpread } from '../scheduling/request.ts';
 import type { Dispatcher } from '../state.ts';
 import { isTemplate, isTemplateKind } from '../templates.ts';

@@ -6,6 +6,7 @@ import { typeMeta, type KubeObject } from '../../kube/object.ts';
 import { grant } from '../../kube/rbac.ts';
 import { hubSubject } from '../providers/built-in-objects.ts';
 import type { Host } from '../providers/request.ts';
+import { clusterGuard } from './cluster-guard.ts';
 import { HUB, kept, metadataFor, PORTS } from './names.ts';
 import { deployment, disruptionBudget, httpProbe, service } from './pods.ts';
 import { revisionOf, settingsObject, type Settings } from './settings.ts';
@@ -52,6 +53,7 @@ export function hubSurroundings(settings: Settings): KubeObject[] {
     service(HUB, settings, { ports: [{ name: 'webhooks', port: 443, targetPort: 'webhooks' }] }),
     disruptionBudget(HUB, settings),
     webhookConfiguration(namespace),
+    ...clusterGuard(),
   ];
 }
 

@@ -2,12 +2,15 @@ import { LABELS } from '../../api/keys.ts';
 import type { Client } from '../../kube/client.ts';
 import { ClusterRole, ClusterRoleBinding, Deployment, Service, ServiceAccount } from '../../kube/kinds.ts';
 import { describeObject, kindOf, type Kind, type KubeObject } from '../../kube/object.ts';
+import { GuardBinding, GuardPolicy } from './cluster-guard.ts';
 import { StatefulSet } from './etcd-objects.ts';
 import { WebhookConfiguration } from './webhooks.ts';
 
 // Nothing that holds data or keys is of these kinds, so no mistake here can lose any. Callers go before callees.
 const REMOVABLE: Kind<KubeObject>[] = [
   WebhookConfiguration,
+  GuardBinding,
+  GuardPolicy,
   Deployment,
   StatefulSet,
   Service,

@@ -5,3 +5,8 @@ export function listOf(items: readonly string[]): string {
   const listed = items.slice(0, MOST_LISTED).join(', ');
   return items.length > MOST_LISTED ? `${listed} and ${items.length - MOST_LISTED} more` : listed;
 }
+
+/** `1 copy`, `2 copies`. */
+export function countOf(count: number, one: string, many = `${one}s`): string {
+  return `${count} ${count === 1 ? one : many}`;
+}

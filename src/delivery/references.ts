@@ -1,6 +1,6 @@
 import type { Container, PodSpec, Volume } from 'kubernetes-types/core/v1.js';
 import type { IngressSpec } from 'kubernetes-types/networking/v1.js';
-import type { ObjectRef } from '../delivery/names.ts';
+import type { ObjectRef } from './names.ts';
 import { isRecord, valueAt } from '../kube/json.ts';
 import { groupKind, type UntypedObject } from '../kube/object.ts';
 import { podSpecOf } from './pod-spec.ts';

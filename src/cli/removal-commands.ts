@@ -1,0 +1,42 @@
+import type { Command } from 'commander';
+
+export function addRemovalCommands(program: Command): void {
+  const removals = program
+    .command('removals')
+    .description('See and decide the removals that the brake holds');
+  const load = (): Promise<typeof import('./removals.ts')> => import('./removals.ts');
+
+  removals
+    .command('list')
+    .description('List the holds')
+    .action(async (_options, command: Command) => (await load()).list(command.optsWithGlobals()));
+  removals
+    .command('show')
+    .description('Show why a hold was raised, and each copy that would go')
+    .argument('<hold>')
+    .action(async (name: string, _options, command: Command) =>
+      (await load()).show(name, command.optsWithGlobals()),
+    );
+
+  const decisions = [
+    ['approve', 'Approved', 'Remove the copies that a hold lists, and no others'],
+    ['reject', 'Rejected', 'Leave the copies that a hold lists running, unmanaged'],
+  ] as const;
+  for (const [verb, decision, summary] of decisions) {
+    removals
+      .command(verb)
+      .description(summary)
+      .argument('<hold...>')
+      .addHelpText('after', `\nExample:\n  fleetkeel removals ${verb} member-emptied-3f9a1c`)
+      .action(async (names: string[], _options, command: Command) =>
+        (await load()).decide(names, decision, command.optsWithGlobals()),
+      );
+  }
+
+  removals
+    .command('allow')
+    .description('Approve in advance what is removed from the namespace that -n names, and its own removal')
+    .requiredOption('--for <duration>', 'such as 30m or 2h, and at most 168h; 0s ends an allowance')
+    .addHelpText('after', '\nExample:\n  fleetkeel removals allow -n staging --for 30m')
+    .action(async (_options, command: Command) => (await load()).allow(command.optsWithGlobals()));
+}
