@@ -84,8 +84,8 @@ export default defineConfig({
       {
         test: {
           ...limits,
-          name: 'brake',
-          include: ['test/brake/*.test.ts'],
+          name: 'safety',
+          include: ['test/safety/*.test.ts'],
           globalSetup: 'test/support/shared-sandbox.ts',
           setupFiles: 'test/support/braked-fleet.ts',
           // The brake counts over the whole fleet.

@@ -1,23 +1,13 @@
 import { isNotFound, UnknownKindError } from '../kube/errors.ts';
 import { sameJson, without } from '../kube/json.ts';
 import type { CustomResourceDefinition } from '../kube/kinds.ts';
-import type { UntypedObject } from '../kube/object.ts';
+import { withoutServerMetadata, type UntypedObject } from '../kube/object.ts';
 import { Apis } from './apis.ts';
 import { forEachDocument, inOrderOfApplying, notServed, reportOutcome } from './documents.ts';
 import { readInput } from './input.ts';
 import type { FileOptions } from './options.ts';
 import { outputFormat, printData } from './output.ts';
 import { isDefinition, placeOf, route, type Routed } from './route.ts';
-
-// What `kubectl get -o yaml` shows of the cluster that an object came from, which no apply may carry.
-const SERVER_METADATA = [
-  'uid',
-  'resourceVersion',
-  'generation',
-  'creationTimestamp',
-  'managedFields',
-  'selfLink',
-];
 
 export async function apply(options: FileOptions): Promise<void> {
   const format = outputFormat(options.output, ['json', 'yaml', 'name']);
@@ -36,7 +26,7 @@ export async function apply(options: FileOptions): Promise<void> {
     try {
       const { outcome, stored } = await applyDocument(document, options);
       if (outcome === 'created' && stored.kind === 'Namespace') newNamespaces.add(stored.metadata.name);
-      items.push(trimmed(stored, ['managedFields']));
+      items.push({ ...stored, metadata: without(stored.metadata, ['managedFields']) });
       reportOutcome(document, outcome, options);
     } catch (error) {
       // A dry run makes neither the namespace nor the CRD that this document needs, so the server cannot check it.
@@ -61,7 +51,7 @@ async function applyDocument(
   { dryRun }: FileOptions,
 ): Promise<{ outcome: string; stored: UntypedObject }> {
   const before = await client.find<UntypedObject>(object, object.metadata);
-  const stored = await client.apply(trimmed(object, SERVER_METADATA), {
+  const stored = await client.apply(withoutServerMetadata(object), {
     force: true,
     dryRun,
     fieldValidation: 'Strict',
@@ -72,10 +62,6 @@ async function applyDocument(
   }
   if (!before) return { outcome: 'created', stored };
   // Status may have moved on by itself between the two requests.
-  const [was, is] = [before, stored].map((state) => without(trimmed(state, SERVER_METADATA), ['status']));
+  const [was, is] = [before, stored].map((state) => without(withoutServerMetadata(state), ['status']));
   return { outcome: sameJson(was, is) ? 'unchanged' : 'configured', stored };
-}
-
-function trimmed(object: UntypedObject, fields: string[]): UntypedObject {
-  return { ...object, metadata: without(object.metadata, fields) };
 }

@@ -1,17 +1,14 @@
-import { pino } from 'pino';
-import { POLICY_NAMESPACE } from '../api/admission/keys.ts';
 import { PolicyServer } from '../api/admission/policy-server.ts';
 import { stringifyJson, valueAt } from '../kube/json.ts';
 import type { Manifest } from '../kube/manifests.ts';
 import { groupKind } from '../kube/object.ts';
 import { admitAll, type Trial, type TrialResult } from '../policy/trial/admit.ts';
 import { readPolicy } from '../policy/trial/read-policy.ts';
-import { OWN_NAMESPACES } from '../roles/own-namespaces.ts';
-import { runAlone } from '../runtime/manager.ts';
 import { readInput } from './input.ts';
 import type { FileOptions } from './options.ts';
 import { outputFormat, print, printData, say, table } from './output.ts';
 import type { SourceFlags } from './policy-flags.ts';
+import { inTrialScope, sourcesOf } from './policy-trial.ts';
 
 interface TestOptions extends FileOptions, SourceFlags {
   with?: string[];
@@ -21,7 +18,8 @@ interface TestOptions extends FileOptions, SourceFlags {
 
 export async function test(resources: string[], options: TestOptions): Promise<void> {
   const format = outputFormat(options.output, ['json', 'yaml']);
-  const results = await run(await readTrial(resources, options));
+  const trial = await readTrial(resources, options);
+  const results = await inTrialScope((scope) => admitAll(scope, trial));
   if (format) await printData({ results }, format);
   else print(tableOf(results));
 
@@ -59,25 +57,11 @@ async function readTrial(resources: string[], options: TestOptions): Promise<Tri
     objects: objects.map(({ object }) => object),
     others: beside,
     namespace,
-    exempt: [POLICY_NAMESPACE, ...OWN_NAMESPACES],
     granted: Array.isArray(granted) ? granted.map(String) : [],
     operation: options.operation,
     user: options.as,
-    sourcesPath: options.sourcesPath,
-    verificationPath: options.verificationPath,
-    dockerFolder: options.dockerConfigJsonPath,
+    ...sourcesOf(options),
   };
-}
-
-async function run(trial: Trial): Promise<TrialResult[]> {
-  const done = new AbortController();
-  const log = pino({ base: undefined, timestamp: false }, pino.destination({ fd: 2, sync: true }));
-  let results: TrialResult[] = [];
-  await runAlone({ name: 'fleetkeel-cli', signal: done.signal, log, graceMs: 0 }, async (scope) => {
-    results = await admitAll(scope, trial);
-    done.abort();
-  });
-  return results;
 }
 
 /** An object that some policy applies to is not listed again for those that do not. */

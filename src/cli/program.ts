@@ -12,6 +12,7 @@ import { withPolicyFlags } from './policy-flags.ts';
 import { addRemovalCommands } from './removal-commands.ts';
 import { withTunnelFlags } from './tunnel-flags.ts';
 import { addSandboxCommands } from './sandbox-commands.ts';
+import { addWorkloadCommands } from './workload-commands.ts';
 
 // Each command's code is loaded when it runs, so that --help and small commands start quickly.
 
@@ -38,37 +39,6 @@ export function createProgram(): Command {
   addImageCommands(program);
   addGenerateCommands(program);
   return program;
-}
-
-function addWorkloadCommands(program: Command): void {
-  const takingFiles = (name: string, summary: string): Command =>
-    program
-      .command(name)
-      .description(summary)
-      .requiredOption(
-        '-f, --filename <path>',
-        'a file, a folder, or - for stdin; may be repeated',
-        (path, paths: string[] | undefined) => [...(paths ?? []), path],
-      )
-      .option('-R, --recursive', 'also read the folders within a folder')
-      .addOption(new Option('--to <api>', 'send every document to this API').choices(['fleet', 'management']))
-      .option('--dry-run', 'let the server check, and change nothing')
-      .addHelpText('after', `\nExample:\n  fleetkeel ${name} -f examples/hello`);
-
-  takingFiles('apply', 'Create or update objects, each on the API that serves its kind').action(
-    async (_options, command: Command) => (await import('./apply.ts')).apply(command.optsWithGlobals()),
-  );
-  takingFiles('delete', 'Delete objects; the copies of a template go with it')
-    .option('--ignore-not-found', 'an object that is not there is no error')
-    .action(async (_options, command: Command) =>
-      (await import('./delete.ts')).remove(command.optsWithGlobals()),
-    );
-  program
-    .command('status')
-    .description("Show the members, and each workload's state on each")
-    .action(async (_options, command: Command) =>
-      (await import('./status.ts')).status(command.optsWithGlobals()),
-    );
 }
 
 function addRunCommand(program: Command): void {

@@ -4,6 +4,7 @@ import { isConflict } from '../kube/errors.ts';
 import { describeObject, groupKind, isBeingDeleted, timestamp, type UntypedObject } from '../kube/object.ts';
 import type { Copies } from './copies.ts';
 import { fingerprintOf, ownsEveryField } from './drift.ts';
+import { NotOursError } from './failure.ts';
 import { hotfixOn } from './hotfix.ts';
 import { FIELD_MANAGER, isOurs, markAsOurs, revisionOf, workNameOf, type Owner } from './identity.ts';
 import { identityOf, refOf } from './names.ts';
@@ -85,7 +86,7 @@ export class Applier {
     }
     // Many things share a namespace, so one that is there already is used as it is.
     if (isNamespace(live) && !mayOverwrite(manifest, work)) return live;
-    this.#checkTakeOver(live, owner, mayOverwrite(manifest, work));
+    this.#checkTakeOver(live, owner, mayOverwrite(manifest, work) || yields(live));
     if (hotfixOn(live, this.#now())) return live;
     const adopted = await this.refusals.guard(desired, live, (found) =>
       takeOverFields(client, withRetainedFields(desired, found), found),
@@ -148,15 +149,15 @@ export class Applier {
     return true;
   }
 
-  #checkTakeOver(live: UntypedObject, { fleetId }: Owner, overwrite: boolean): void {
+  #checkTakeOver(live: UntypedObject, { fleetId }: Owner, mayTakeOver: boolean): void {
     const otherWork = workNameOf(live, fleetId);
     if (otherWork && this.#workExists(otherWork)) {
       throw new Error(
         `${this.#describe(live)} belongs to the Work ${otherWork}; keep it in only one of the two`,
       );
     }
-    if (overwrite || live.metadata.labels?.[LABELS.yields] === 'true') return;
-    throw new Error(
+    if (mayTakeOver) return;
+    throw new NotOursError(
       `${this.#describe(live)} already exists and is not ours, so it was left alone. To take it over, set ` +
         `conflictResolution: Overwrite in the policy, or the annotation ${ANNOTATIONS.conflictResolution}: overwrite`,
     );
@@ -207,12 +208,16 @@ export function isNamespace(object: UntypedObject): boolean {
   return groupKind(object) === 'Namespace';
 }
 
+export function yields({ metadata }: UntypedObject): boolean {
+  return metadata.labels?.[LABELS.yields] === 'true';
+}
+
 export function wasCreatedBy(namespace: UntypedObject, fleetId: string): boolean {
   return namespace.metadata.annotations?.[ANNOTATIONS.created] === fleetId;
 }
 
 /** The manifest's annotation wins over the Work's. Other values than these two are passed over, as upstream does. */
-function mayOverwrite(manifest: UntypedObject, work: Work): boolean {
+export function mayOverwrite(manifest: UntypedObject, work: Work): boolean {
   const choices = [manifest, work].map(
     ({ metadata }) => metadata.annotations?.[ANNOTATIONS.conflictResolution],
   );

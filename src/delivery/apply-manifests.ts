@@ -1,11 +1,12 @@
 import { isEnforcementKind } from '../api/admission/keys.ts';
 import type { ManifestStatus, Repair, Work } from '../api/work/work.ts';
-import { isNotFound, messageOf, UnknownKindError } from '../kube/errors.ts';
+import { messageOf, UnknownKindError } from '../kube/errors.ts';
 import { hashJson } from '../kube/json.ts';
 import type { UntypedObject } from '../kube/object.ts';
 import { TerminalError } from '../runtime/errors.ts';
 import type { Copies } from './copies.ts';
 import type { Executor } from './execution.ts';
+import { missingNamespace } from './failure.ts';
 import { hotfixOn, type Hotfix } from './hotfix.ts';
 import { revisionOf } from './identity.ts';
 import { isManifest, readManifest, redact } from './manifest.ts';
@@ -91,9 +92,4 @@ export async function locate(
   const { namespaced, plural } = await client.discovery.resolve(manifest);
   const namespace = namespaced ? manifest.metadata.namespace || 'default' : undefined;
   return { manifest: { ...manifest, metadata: { ...manifest.metadata, namespace } }, plural };
-}
-
-export function missingNamespace(error: unknown): string | undefined {
-  const { kind, name } = (isNotFound(error) && error.status.details) || {};
-  return kind === 'namespaces' ? name : undefined;
 }

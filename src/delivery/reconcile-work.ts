@@ -4,8 +4,9 @@ import { hashJson } from '../kube/json.ts';
 import { isBeingDeleted } from '../kube/object.ts';
 import type { ReconcileContext } from '../runtime/controller.ts';
 import { TerminalError } from '../runtime/errors.ts';
-import { applyManifests, locate, missingNamespace, type Failure } from './apply-manifests.ts';
+import { applyManifests, locate, type Failure } from './apply-manifests.ts';
 import type { Executor } from './execution.ts';
+import { failureKindOf, missingNamespace } from './failure.ts';
 import { revisionOf } from './identity.ts';
 import { refOf } from './names.ts';
 import { REFUSAL_LASTS_MS, REFUSED } from './refusals.ts';
@@ -75,7 +76,8 @@ function fail(work: Work, executor: Executor, context: ReconcileContext<Work>, f
       (context.failures < QUIET_RETRIES && isPassing(error)) ||
       executor.isNamespaceComing(missingNamespace(error) ?? ''),
   );
-  if (!isEarly) reportApplied(work, context.status, executor.events, messages);
+  if (!isEarly)
+    reportApplied(work, context.status, executor.events, messages, failureKindOf(failures[0]?.error));
   const terminal = failures.map(({ error }) => error).filter((error) => error instanceof TerminalError);
   if (!terminal[0] || terminal.length < failures.length) throw new Error(messages.join('; '));
   if (terminal.some(({ reason }) => reason === REFUSED)) context.requeueAfter(REFUSAL_LASTS_MS);

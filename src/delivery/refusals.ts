@@ -70,7 +70,7 @@ export class Refusals {
 }
 
 /** An admission policy's denial has the same code, but names no field. The UID is our own precondition. */
-function isInvalidField(error: unknown): error is ApiError {
+export function isInvalidField(error: unknown): error is ApiError & { code: 422 } {
   if (!(error instanceof ApiError) || error.code !== 422) return false;
   const fields = error.status.details?.causes?.flatMap(({ field }) => field ?? []) ?? [];
   return fields.length > 0 && !fields.includes('metadata.uid');

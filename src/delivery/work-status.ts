@@ -1,4 +1,4 @@
-import type { ManifestStatus, Work } from '../api/work/work.ts';
+import type { FailureKind, ManifestStatus, Work } from '../api/work/work.ts';
 import { groupOf, keyOf, versionOf, type KubeObject } from '../kube/object.ts';
 import { findCondition, type Condition, type NewCondition } from '../runtime/conditions.ts';
 import type { StatusDraft } from '../runtime/status.ts';
@@ -49,6 +49,7 @@ export function reportHotfix(
   { until }: Hotfix,
 ): void {
   const message = describeHotfix(until);
+  status.assign({ failure: undefined });
   const before = status.set({ type: 'Applied', status: 'False', reason: 'HeldByHotfix', message });
   if (before?.message !== message) events.normal(work, 'HeldByHotfix', message);
 }
@@ -80,7 +81,9 @@ export function reportApplied(
   status: StatusDraft<Work>,
   events: EventSink,
   problems: string[],
+  failure?: FailureKind,
 ): void {
+  status.assign({ failure });
   const subject = `work(${keyOf(work.metadata)}) to cluster(${memberOf(work.metadata.namespace)})`;
   if (problems.length === 0) {
     const message = 'Manifest has been successfully applied';

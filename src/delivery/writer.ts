@@ -88,6 +88,13 @@ export async function writeWork(fleet: Client, desired: Work, stored: Work | und
   }
 }
 
+/** The Work as `writeWork` would leave it. */
+export function afterWrite(desired: Work, stored: Work | undefined): Work {
+  if (!stored || isBeingDeleted(stored)) return desired;
+  const { spec, annotations } = hubsPart(desired, stored);
+  return { ...stored, metadata: { ...stored.metadata, annotations }, spec };
+}
+
 function hubsPart(source: Work, stored: Work): { spec: Work['spec']; annotations: Record<string, string> } {
   const byHand = stored.metadata.annotations?.[ANNOTATIONS.suspendedByPolicy]
     ? undefined

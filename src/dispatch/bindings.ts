@@ -12,8 +12,8 @@ import type { BindingRecord } from './binding-record.ts';
 
 const VALID_NAME = /^[a-z\d]([a-z\d-]*[a-z\d])?(\.[a-z\d]([a-z\d-]*[a-z\d])?)*$/;
 
-const byTemplate = ({ spec }: Binding): string[] => [identityOf(spec.resource)];
-const byDependant = ({ spec }: Binding): string[] => spec.requiredBy?.map(keyOf) ?? [];
+export const byResource = ({ spec }: Binding): string[] => [identityOf(spec.resource)];
+export const byDependant = ({ spec }: Binding): string[] => spec.requiredBy?.map(keyOf) ?? [];
 
 export function bindingInformers(
   fleet: Connection,
@@ -43,19 +43,12 @@ export class Bindings {
   }
 
   of(identity: string): Binding | undefined {
-    return this.informers.flatMap((informer) => informer.index(byTemplate)(identity))[0];
+    return this.informers.flatMap((informer) => informer.index(byResource)(identity))[0];
   }
 
   /** As `of`, but from the API and not from the cache. */
-  async fetch(template: ObjectRef): Promise<Binding | undefined> {
-    const { kind } = this.informers[template.namespace ? 0 : 1];
-    for (const name of [usualNameOf(template) ?? [], uniqueName(template)].flat()) {
-      const binding = await this.#client.find(kind, { name, namespace: template.namespace });
-      if (binding && identityOf(binding.spec.resource) === identityOf(template)) {
-        return withoutManagedFields(binding);
-      }
-    }
-    return undefined;
+  fetch(template: ObjectRef): Promise<Binding | undefined> {
+    return fetchBinding(this.#client, template);
   }
 
   named(at: ObjectName): Binding | undefined {
@@ -64,7 +57,7 @@ export class Bindings {
 
   /** The identities of the templates that this binding's template brings along. */
   requiredBy(binding: ObjectName): string[] {
-    return this.informers[0].index(byDependant)(keyOf(binding)).flatMap(byTemplate);
+    return this.informers[0].index(byDependant)(keyOf(binding)).flatMap(byResource);
   }
 
   /** Stores a record, if it differs from the stored one, and gives the binding as it then is. */
@@ -108,6 +101,16 @@ export class Bindings {
   async delete(binding: Binding): Promise<void> {
     await this.#client.delete(binding, binding.metadata, { preconditions: { uid: binding.metadata.uid } });
   }
+}
+
+export async function fetchBinding(fleet: Client, template: ObjectRef): Promise<Binding | undefined> {
+  const kind = template.namespace ? ResourceBinding : ClusterResourceBinding;
+  for (const name of [usualNameOf(template) ?? [], uniqueName(template)].flat()) {
+    const binding = await fleet.find(kind, { name, namespace: template.namespace });
+    if (binding && identityOf(binding.spec.resource) === identityOf(template))
+      return withoutManagedFields(binding);
+  }
+  return undefined;
 }
 
 /** `web-deployment`, as upstream names it, unless that is no valid name or is another template's. */

@@ -2,10 +2,11 @@ import { requirementsOf, satisfies, type LabelSelector } from '../kube/selectors
 
 /** One requirement of a selector that labels do not meet. */
 export interface LabelMismatch {
-  key: string;
   /** `env=prod`, or `no label env`. */
   wanted: string;
   found: string;
+  /** The key or the value is one slip of the hand from what is wanted. */
+  isSlip: boolean;
 }
 
 export function labelMismatches(
@@ -24,9 +25,9 @@ export function labelMismatches(
     const lookalike = Object.keys(labels).find((other) => isNearMiss(other, key));
     const absent = `no label ${key}${lookalike ? `, only ${lookalike}=${labels[lookalike]}` : ''}`;
     return {
-      key,
       wanted: wanted ?? `no label ${key}`,
       found: value === undefined ? absent : `${key}=${value}`,
+      isSlip: value === undefined ? lookalike !== undefined : values.some((each) => isNearMiss(each, value)),
     };
   });
 }

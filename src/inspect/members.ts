@@ -18,6 +18,11 @@ export interface MemberSummary {
   taints: string[];
 }
 
+/** Puts edge-9 before edge-10. */
+export const compareNames: (left: string, right: string) => number = new Intl.Collator('en', {
+  numeric: true,
+}).compare;
+
 export function summariseMember(cluster: Cluster): MemberSummary {
   const { kubernetesVersion, nodeSummary } = cluster.status ?? {};
   return {

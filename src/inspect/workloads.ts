@@ -171,7 +171,7 @@ export function jobFailureIn({ status }: Work): string | undefined {
   return failed && `The Job failed: ${String(conditionIn(failed.status, 'Failed')?.message)}`;
 }
 
-function replicasIn({ spec, status }: Work): CopySummary['replicas'] {
+export function replicasIn({ spec, status }: Work): CopySummary['replicas'] {
   const [manifest, ...others] = spec.workload?.manifests ?? [];
   const isCounted = others.length === 0 && isManifest(manifest) && manifest.apiVersion === 'apps/v1';
   const reported = status?.manifestStatuses?.[0]?.status;

@@ -11,6 +11,8 @@ export interface ApiResource {
   plural: string;
   namespaced: boolean;
   verbs: string[];
+  /** Such as `deploy`. */
+  shortNames?: string[] | undefined;
 }
 
 /** Everything a cluster serves, each group's preferred version first. */
@@ -27,7 +29,13 @@ interface AggregatedDiscovery {
     versions?: {
       version: string;
       freshness?: string;
-      resources?: { resource: string; responseKind?: { kind: string }; scope: string; verbs?: string[] }[];
+      resources?: {
+        resource: string;
+        responseKind?: { kind: string };
+        scope: string;
+        verbs?: string[];
+        shortNames?: string[];
+      }[];
     }[];
   }[];
 }
@@ -124,7 +132,14 @@ export class Discovery {
     const list = (await unlessNotFound(request)) as Partial<APIResourceList> | undefined;
     const resources = (list?.resources ?? [])
       .filter(({ name }) => !name.includes('/'))
-      .map(({ name, kind, namespaced, verbs }) => ({ apiVersion, kind, plural: name, namespaced, verbs }));
+      .map(({ name, kind, namespaced, verbs, shortNames }) => ({
+        apiVersion,
+        kind,
+        plural: name,
+        namespaced,
+        verbs,
+        shortNames,
+      }));
     this.#known.set(apiVersion, resources);
     return resources;
   }
@@ -136,7 +151,7 @@ function readAggregated({ items = [] }: AggregatedDiscovery): ServedApis {
     for (const { version, freshness, resources = [] } of versions) {
       const apiVersion = metadata?.name ? `${metadata.name}/${version}` : version;
       if (freshness === 'Stale') served.unavailable.push(apiVersion);
-      for (const { resource: plural, responseKind, scope, verbs = [] } of resources) {
+      for (const { resource: plural, responseKind, scope, verbs = [], shortNames } of resources) {
         if (!responseKind?.kind) continue;
         served.resources.push({
           apiVersion,
@@ -144,6 +159,7 @@ function readAggregated({ items = [] }: AggregatedDiscovery): ServedApis {
           plural,
           namespaced: scope === 'Namespaced',
           verbs,
+          shortNames,
         });
       }
     }

@@ -1,4 +1,5 @@
 import type { ObjectMeta } from 'kubernetes-types/meta/v1.js';
+import { without } from './json.ts';
 
 /** What every Kubernetes object has. Objects are wire JSON: no Dates, no classes, no dropped fields. */
 export interface KubeObject {
@@ -68,6 +69,20 @@ export function describeObject(object: KubeObject): string {
 /** Whether deletion was asked for and only finalizers keep the object. */
 export function isBeingDeleted(object: KubeObject): boolean {
   return object.metadata.deletionTimestamp !== undefined;
+}
+
+const SERVER_METADATA = [
+  'uid',
+  'resourceVersion',
+  'generation',
+  'creationTimestamp',
+  'managedFields',
+  'selfLink',
+];
+
+/** Drops what `kubectl get -o yaml` shows of the cluster that an object came from, which no apply may carry. */
+export function withoutServerMetadata<T extends KubeObject>(object: T): T {
+  return { ...object, metadata: without(object.metadata, SERVER_METADATA) };
 }
 
 /** A time as the API server writes it: UTC, in whole seconds. */

@@ -183,7 +183,7 @@ export function originOf({ metadata }: Member): string[] {
 }
 
 /** The cluster's labels, less those that it has dropped. Labels that were set on the member itself stay. */
-function metadataFor(
+export function metadataFor(
   cluster: KubeObject,
   member: Member['metadata'] | undefined,
   hubId = '',

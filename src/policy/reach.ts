@@ -46,6 +46,17 @@ export function sparesPolicies(rules: Rule[]): boolean {
   return groups.has('*') && !groups.has(POLICY_GROUP);
 }
 
+export const isWild = (resource: string): boolean => resource.startsWith('*');
+
+/** For judging what exists already, where a wildcard for resources would mean reading all that a cluster holds. */
+export function withoutWildcards(reach: Reach): Reach {
+  const rules = reach.rules.map((rule) => ({
+    ...rule,
+    resources: rule.resources.filter((resource) => !isWild(resource)),
+  }));
+  return { ...reach, rules };
+}
+
 export function covers({ rules }: Reach, resource: Resource, operation: string): boolean {
   if (groupOf(resource.apiVersion) === POLICY_GROUP && sparesPolicies(rules)) return false;
   return rules.some((rule) => ruleMatches(rule, resource, operation));

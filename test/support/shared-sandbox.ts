@@ -10,7 +10,7 @@ export default async function setup(project) {
   const { kubectl } = await findBinaries(['kubectl']);
   const { home, remove } = temporaryHome();
   await succeeds(fleetkeelIn(home, ['up']));
-  // Gathering would outlast every check that something stays. The suites in test/brake turn it on again.
+  // Gathering would outlast every check that something stays. The suites in test/safety turn it on again.
   const input = JSON.stringify(brakeSettings({ enabled: false }));
   await succeeds(fleetkeelIn(home, ['apply', '-f', '-'], { input }));
   root.provide('sandbox', { home, kubectl });

@@ -21,6 +21,8 @@ const manifestStatus = z.object({
     .optional(),
 });
 
+const failure = z.enum(['Denied', 'Invalid', 'NotOurs', 'UnknownKind', 'MissingNamespace', 'Other']);
+
 const repair = z.object({
   time: z.string(),
   fields: z
@@ -60,6 +62,7 @@ export const Work = defineKind({
         .array(manifestStatus)
         .describe("Each copy's health, and its status on the member.")
         .optional(),
+      failure: failure.describe('What sort of failure the condition Applied reports first.').optional(),
       lastRepair: repair.describe('When a copy was last found changed on the member.').optional(),
     })
     .meta(ATOMIC),
@@ -71,5 +74,6 @@ export const Work = defineKind({
 
 export type Work = ObjectOf<typeof Work>;
 export type ManifestStatus = z.infer<typeof manifestStatus>;
+export type FailureKind = z.infer<typeof failure>;
 export type Repair = z.infer<typeof repair>;
 export type Health = z.infer<typeof health>;

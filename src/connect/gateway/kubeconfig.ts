@@ -25,7 +25,7 @@ export function memberKubeconfig({ member, proxy, fleet, namespace }: MemberAcce
   const name = `fleet:${member}`;
   const extension = exec?.clusterExtension;
   const cluster = {
-    server: `${proxy.server.replace(/\/+$/, '')}/${member}`,
+    server: addressOf(member, proxy),
     'certificate-authority-data': encode(proxy.ca),
     'proxy-url': fleet.proxyUrl,
     extensions: extension ? [{ name: 'client.authentication.k8s.io/exec', extension }] : undefined,
@@ -38,6 +38,21 @@ export function memberKubeconfig({ member, proxy, fleet, namespace }: MemberAcce
     clusters: [{ name, cluster }],
     users: [{ name, user: userEntry(user) }],
   };
+}
+
+/** The same for a client of our own. */
+export function throughGateway({ member, proxy, fleet }: Omit<MemberAccess, 'namespace'>): ClusterConfig {
+  return {
+    name: member,
+    server: addressOf(member, proxy),
+    ca: proxy.ca,
+    proxyUrl: fleet.proxyUrl,
+    user: fleet.user,
+  };
+}
+
+function addressOf(member: string, { server }: MemberAccess['proxy']): string {
+  return `${server.replace(/\/+$/, '')}/${member}`;
 }
 
 function userEntry({ exec, oidc, impersonate, ...user }: UserConfig): object {

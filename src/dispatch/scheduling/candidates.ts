@@ -21,6 +21,12 @@ export interface Candidate {
   capacity: number;
 }
 
+/** What keeps a template off a member. The text follows the member's name. */
+export interface Obstacle {
+  reason: 'Tainted' | 'KindNotServed' | 'NoSpreadGroup' | 'NotProbed';
+  text: string;
+}
+
 /** The members that may get the template, best first, and why each other one that the affinity selects may not. */
 export function candidatesFor(
   request: Request,
@@ -40,7 +46,7 @@ export function candidatesFor(
     const share = shares.get(name);
     const obstacle = share === undefined ? obstacleFor(cluster, request) : missingGroup(cluster, request);
     const capacity = (share ?? 0) + (heedsRoom ? roomOn(cluster, request.requests) : 0);
-    if (obstacle) obstacles.push(`${name} ${obstacle}`);
+    if (obstacle) obstacles.push(`${name} ${obstacle.text}`);
     else if (occasion === 'rebalance') {
       candidates.push({ name, cluster, isCurrent: false, replicas: 0, capacity });
     } else candidates.push({ name, cluster, isCurrent: share !== undefined, replicas: share ?? 0, capacity });
@@ -61,32 +67,36 @@ export function candidatesFor(
 }
 
 /** What keeps a template off a member that its affinity selects, and that does not have it yet. */
-export function obstacleFor(cluster: Cluster, request: Request): string | undefined {
+export function obstacleFor(cluster: Cluster, request: Request): Obstacle | undefined {
   return missingGroup(cluster, request) ?? obstacleToEntry(cluster, request);
 }
 
-function missingGroup(cluster: Cluster, { placement }: Request): string | undefined {
+function missingGroup(cluster: Cluster, { placement }: Request): Obstacle | undefined {
   const topology = topologiesOf(placement).find((each) => groupsOf(cluster, each).length === 0);
-  return topology && `has no ${topology.label ? `label ${topology.label}` : topology.field}`;
+  if (!topology) return undefined;
+  return {
+    reason: 'NoSpreadGroup',
+    text: `has no ${topology.label ? `label ${topology.label}` : topology.field}`,
+  };
 }
 
 /** What keeps a template off a member that does not have it yet. None of it makes one leave. */
-function obstacleToEntry(cluster: Cluster, request: Request): string | undefined {
+function obstacleToEntry(cluster: Cluster, request: Request): Obstacle | undefined {
   const { kind, gettingKind, now } = request;
   // A member that cannot enforce a policy must show in its status, and so is sent it all the same.
   if (isEnforcementKind(kind)) return undefined;
   const taint =
     untolerated(cluster, 'NoSchedule', request) ??
     expiriesOn(cluster, request).find(({ at }) => at <= now)?.taint;
-  if (taint) return `has the taint ${taint.key}`;
+  if (taint) return { reason: 'Tainted', text: `has the taint ${taint.key}` };
   const served = cluster.status?.apiEnablements;
-  if (!served) return 'has not answered yet';
+  if (!served) return { reason: 'NotProbed', text: 'has not answered yet' };
   const serves = served
     .find(({ groupVersion }) => groupVersion === kind.apiVersion)
     ?.resources?.some((resource) => resource.kind === kind.kind);
   return serves || gettingKind?.has(cluster.metadata.name)
     ? undefined
-    : `does not serve ${kind.kind} in ${kind.apiVersion}`;
+    : { reason: 'KindNotServed', text: `does not serve ${kind.kind} in ${kind.apiVersion}` };
 }
 
 /** How many more replicas fit into a member's free resources, taken as one pool. */

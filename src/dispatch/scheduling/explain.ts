@@ -3,12 +3,12 @@ import type { ClusterAffinity } from '../../api/policy/placement.ts';
 import { listOf } from '../../delivery/wording.ts';
 import { labelMismatches } from '../mismatch.ts';
 import { fieldOf, meets } from './affinity.ts';
-import { obstacleFor } from './candidates.ts';
+import { obstacleFor, type Obstacle } from './candidates.ts';
 import { isDivided, strategyOf, type Request } from './request.ts';
 
 /** Why a member is not among a template's targets. */
 export interface Absence {
-  reason: 'NotSelected' | 'Obstacle' | 'NotChosen';
+  reason: 'NotSelected' | Obstacle['reason'] | 'NotChosen';
   /** It follows the policy's name: "selects members with env=prod, and edge has env=prd". */
   text: string;
 }
@@ -34,7 +34,7 @@ export function absenceOf(cluster: Cluster, { request, affinityName }: Scheduled
   if (!own) return { reason: 'NotSelected', text: mismatchOf(groups[0] ?? {}, cluster, members) ?? '' };
 
   const obstacle = obstacleFor(cluster, request);
-  if (obstacle) return { reason: 'Obstacle', text: `selects ${name}, but that ${obstacle}` };
+  if (obstacle) return { reason: obstacle.reason, text: `selects ${name}, but ${name} ${obstacle.text}` };
   if (own !== inUse) {
     return {
       reason: 'NotChosen',

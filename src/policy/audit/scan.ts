@@ -8,7 +8,7 @@ import { groupKind, groupOf, isBeingDeleted, typeMeta, type KubeObject } from '.
 import { mapAtMost } from '../../runtime/at-most.ts';
 import { withoutManagedFields } from '../../runtime/informer.ts';
 import type { PolicyContext } from '../controller/context.ts';
-import { covers, creationOf, reachOf, selects, type Reach } from '../reach.ts';
+import { covers, creationOf, isWild, reachOf, selects, withoutWildcards, type Reach } from '../reach.ts';
 import type { Judge } from './judge.ts';
 import { Reports, resultOf } from './reports.ts';
 
@@ -98,9 +98,6 @@ export async function scan(
   return new Map(subjects.map(({ policy, summary }) => [policy.metadata.uid, summary]));
 }
 
-const isWild = (resource: string): boolean => resource.startsWith('*');
-
-/** A wildcard for resources would have it read all that the cluster holds. */
 function subjectOf(policy: AnyPolicy, id: string, reach: Reach): Subject {
   const summary: AuditSummary = { pass: 0, fail: 0, error: 0 };
   const creating = reach.rules.filter(
@@ -110,11 +107,7 @@ function subjectOf(policy: AnyPolicy, id: string, reach: Reach): Subject {
   if (creating.some(({ resources }) => resources.some(isWild))) {
     skip(summary, 'resources that only a wildcard matches');
   }
-  const rules = creating.map((rule) => ({
-    ...rule,
-    resources: rule.resources.filter((resource) => !isWild(resource)),
-  }));
-  return { policy, id, reach: { ...reach, rules }, summary };
+  return { policy, id, reach: withoutWildcards({ ...reach, rules: creating }), summary };
 }
 
 function skip(summary: AuditSummary, what: string): void {

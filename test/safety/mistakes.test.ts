@@ -138,10 +138,7 @@ describe('30 Deployments', () => {
     await apply(
       policy(namespace, 'kept', [byName(workloads[0])], { ...on(...ALL), priority: 1, preemption: 'Always' }),
     );
-    await expectSoon(
-      async () => listed(await theHold()),
-      everyCopy(NAMES.slice(1), ['member3']),
-    );
+    await expectSoon(async () => listed(await theHold()), everyCopy(NAMES.slice(1), ['member3']));
     await apply(placed(on('member1')));
     await expectSoon(async () => (await listHolds()).length, 2);
 

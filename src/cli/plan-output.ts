@@ -1,0 +1,155 @@
+import { describeRef } from '../delivery/names.ts';
+import { countOf, listOf } from '../delivery/wording.ts';
+import { MASK, type FieldChange } from '../inspect/plan/diff.ts';
+import type { Action, ClusterChange, Outcome, Preview, Step, Violations } from '../inspect/plan/preview.ts';
+import { stringifyJson } from '../kube/json.ts';
+import { oneLine } from './output.ts';
+
+const SIGNS: Record<Action, string> = { create: '+', update: '~', remove: '-' };
+const LIMITS = { groups: 6, steps: 12, fields: 8, notes: 10, valueLength: 60 };
+const NO_LIMITS = {
+  groups: Infinity,
+  steps: Infinity,
+  fields: Infinity,
+  notes: Infinity,
+  valueLength: Infinity,
+};
+
+type Limits = typeof LIMITS;
+
+/** A preview as lines of text. Unless `all` is asked for, it is cut to about a screen, and denials come first. */
+export function formatPreview(preview: Preview, all: boolean): string[] {
+  const limits = all ? NO_LIMITS : LIMITS;
+  const { outcomes, holds, management, violations, errors, notes } = preview;
+  const [shown, hidden] = split(outcomes, limits.groups, ({ steps }) => steps.some(needsAttention));
+  const others = hidden.flatMap(({ clusters }) => clusters);
+  const sections = [
+    ...shown.map((outcome) => outcomeLines(outcome, limits)),
+    others.length > 0
+      ? [
+          `${countOf(others.length, 'more member')} with ${countOf(hidden.length, 'other outcome')}; --all shows them`,
+        ]
+      : [],
+    management.length > 0
+      ? ['The management API', ...management.flatMap((change) => clusterLines(change, limits))]
+      : [],
+    violations.flatMap(violationLines),
+    ...holds.map(({ message, causes = [], copies }) => [
+      `The brake would hold ${countOf(copies, 'removal')}: ${oneLine(message)}.`,
+      ...causes.map((cause) => `  ${oneLine(cause)}.`),
+    ]),
+    [
+      ...capped(notes, limits.notes, '', (note) => [`note: ${oneLine(note)}`]),
+      ...capped(errors, limits.notes, '', (error) => [`error: ${oneLine(error)}`]),
+    ],
+    [summaryOf(preview)],
+  ];
+  return sections
+    .filter((lines) => lines.length > 0)
+    .flatMap((lines, index) => (index > 0 ? ['', ...lines] : lines));
+}
+
+const needsAttention = ({ denial }: Step): boolean => denial !== undefined;
+
+function split<T>(items: T[], limit: number, isUrgent: (item: T) => boolean): [shown: T[], hidden: T[]] {
+  const ordered =
+    items.length > limit
+      ? items.toSorted((left, right) => Number(isUrgent(right)) - Number(isUrgent(left)))
+      : items;
+  return [ordered.slice(0, limit), ordered.slice(limit)];
+}
+
+function capped<T>(
+  items: T[],
+  limit: number,
+  indent: string,
+  linesOf: (item: T) => string[],
+  isUrgent = (_item: T): boolean => false,
+): string[] {
+  const [shown, hidden] = split(items, limit, isUrgent);
+  return [
+    ...shown.flatMap(linesOf),
+    ...(hidden.length > 0 ? [`${indent}and ${hidden.length} more; --all shows them`] : []),
+  ];
+}
+
+function outcomeLines({ clusters, steps, unknown }: Outcome, limits: Limits): string[] {
+  const names = limits.groups === Infinity ? clusters.join(', ') : listOf(clusters);
+  return [
+    unknown === undefined ? names : `${names} (unknown: ${oneLine(unknown)})`,
+    ...capped(
+      steps,
+      limits.steps,
+      '  ',
+      (step) => stepLines(step, limits),
+      (step) => needsAttention(step) || step.action === 'remove',
+    ),
+  ];
+}
+
+function stepLines(step: Step, limits: Limits): string[] {
+  const { action, fields = [], replicas, held, denial, unchecked } = step;
+  const remarks = [
+    replicas && action !== 'update' && countOf(Math.max(replicas.from, replicas.to), 'replica'),
+    held && 'held',
+    unchecked && `not tried: ${unchecked}`,
+  ].filter(Boolean);
+  return [
+    `  ${SIGNS[action]} ${oneLine(describeRef(step))}${remarks.length > 0 ? ` (${remarks.join(', ')})` : ''}`,
+    ...fieldLines(fields, limits),
+    ...(denial === undefined ? [] : [`      denied: ${oneLine(denial)}`]),
+  ];
+}
+
+function fieldLines(fields: FieldChange[], { fields: limit, valueLength }: Limits): string[] {
+  const show = (value: unknown): string => {
+    const text = value === undefined ? '(none)' : value === MASK ? MASK : stringifyJson(value);
+    return text.length > valueLength ? `${text.slice(0, valueLength - 3)}...` : text;
+  };
+  return capped(fields, limit, '      ', ({ path, from, to }) => [
+    `      ${oneLine(`${path}: ${show(from)} -> ${show(to)}`)}`,
+  ]);
+}
+
+function clusterLines(change: ClusterChange, limits: Limits): string[] {
+  return [
+    ...stepLines(change, limits),
+    ...capped(change.machines, limits.steps, '      ', ({ name, action, cause }) => [
+      `      ${action}s Machine ${name}: ${oneLine(cause)}`,
+    ]),
+  ];
+}
+
+function violationLines(violations: Violations): string[] {
+  const { judged, violating, examples, unknown } = violations;
+  return [
+    `${describeRef(violations)}: ${violating} of ${countOf(judged, 'existing object')} would violate it`,
+    ...examples.map(({ cluster, object, message }) => `  ${oneLine(`${cluster}: ${object}: ${message}`)}`),
+    ...(unknown.length > 0 ? [`  unknown on ${oneLine(listOf(unknown))}`] : []),
+  ];
+}
+
+function summaryOf({ changes, outcomes, management, errors }: Preview): string {
+  const total = (isCounted: (step: Step) => unknown): number =>
+    outcomes.reduce((sum, { clusters, steps }) => sum + clusters.length * steps.filter(isCounted).length, 0);
+  const counted = (count: number, text: string): string[] => (count > 0 ? [`${count} ${text}`] : []);
+  const members = outcomes.flatMap(({ clusters }) => clusters).length;
+  const actions = (['create', 'update', 'remove'] as const).flatMap((action) =>
+    counted(
+      total((step) => step.action === action),
+      `to ${action}`,
+    ),
+  );
+  const machines = management.flatMap((change) => change.machines);
+  const parts = [
+    changes.length > 0 ? `${actions.join(', ')} on ${countOf(members, 'member')}` : 'No member would change',
+    ...counted(
+      total(({ held }) => held),
+      'held',
+    ),
+    ...counted(total(needsAttention), 'denied'),
+    ...(machines.length > 0 ? [`${countOf(machines.length, 'machine')} to go`] : []),
+    ...(errors.length > 0 ? [countOf(errors.length, 'error')] : []),
+  ];
+  return `${parts.join('; ')}. Nothing was changed.`;
+}

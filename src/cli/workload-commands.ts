@@ -1,0 +1,65 @@
+import { Option, type Command } from 'commander';
+import { sourceFlags } from './policy-flags.ts';
+
+export function addWorkloadCommands(program: Command): void {
+  const takingFiles = (name: string, summary: string): Command =>
+    program
+      .command(name)
+      .description(summary)
+      .requiredOption(
+        '-f, --filename <path>',
+        'a file, a folder, or - for stdin; may be repeated',
+        (path, paths: string[] | undefined) => [...(paths ?? []), path],
+      )
+      .option('-R, --recursive', 'also read the folders within a folder')
+      .addOption(new Option('--to <api>', 'send every document to this API').choices(['fleet', 'management']))
+      .addHelpText('after', `\nExample:\n  fleetkeel ${name} -f examples/hello`);
+
+  const dryRun = (): Option => new Option('--dry-run', 'let the server check, and change nothing');
+
+  takingFiles('apply', 'Create or update objects, each on the API that serves its kind')
+    .addOption(dryRun())
+    .action(async (_options, command: Command) =>
+      (await import('./apply.ts')).apply(command.optsWithGlobals()),
+    );
+  takingFiles('delete', 'Delete objects; the copies of a template go with it')
+    .addOption(dryRun())
+    .option('--ignore-not-found', 'an object that is not there is no error')
+    .action(async (_options, command: Command) =>
+      (await import('./delete.ts')).remove(command.optsWithGlobals()),
+    );
+  const plan = takingFiles(
+    'plan',
+    'Show what applying or deleting objects would do on each member, and change nothing',
+  )
+    .addOption(new Option('--delete', 'preview their deletion').conflicts('prune'))
+    .option('--prune', 'count as deleted what -l matches and the input lacks')
+    .option('-l, --selector <labels>', 'for --prune')
+    .option('--field-manager <name>', 'who will apply it; by default whoever did last')
+    .option('--no-member-checks', 'ask no member: no dry runs, and no count of violations')
+    .option('--all', 'leave nothing out, however long it gets')
+    .addHelpText(
+      'after',
+      '  helm template shop ./chart | fleetkeel plan -f - --prune -l app.kubernetes.io/instance=shop\n\n' +
+        'Exit status: 0 no change, 2 changes, 3 something would be held, 1 an error or a denial',
+    )
+    .action(async (_options, command: Command) =>
+      (await import('./plan.ts')).plan(command.optsWithGlobals()),
+    );
+  for (const flag of sourceFlags()) plan.addOption(flag);
+  program
+    .command('why')
+    .description('Follow an object to its members, and say where it stops and what to do')
+    .argument('<kind/name>', 'such as deployment/web or deploy/web')
+    .option('--cluster <member>', 'ask about this member only, also if the object is not meant for it')
+    .addHelpText('after', '\nExample:\n  fleetkeel why deployment/hello --cluster member2')
+    .action(async (name: string, _options, command: Command) =>
+      (await import('./why.ts')).why(name, command.optsWithGlobals()),
+    );
+  program
+    .command('status')
+    .description("Show the members, and each workload's state on each")
+    .action(async (_options, command: Command) =>
+      (await import('./status.ts')).status(command.optsWithGlobals()),
+    );
+}

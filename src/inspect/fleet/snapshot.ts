@@ -1,0 +1,102 @@
+import type { Cluster } from '../../api/cluster/cluster.ts';
+import * as api from '../../api/index.ts';
+import type { OverridePolicy } from '../../api/policy/override-policy.ts';
+import type { Policy } from '../../api/policy/propagation-policy.ts';
+import type { Binding } from '../../api/work/binding.ts';
+import type { Work } from '../../api/work/work.ts';
+import { byTemplate } from '../../delivery/names.ts';
+import { byResource } from '../../dispatch/bindings.ts';
+import type { FleetView } from '../../dispatch/state.ts';
+import { lastEditOf } from '../../dispatch/triggers.ts';
+import type { Client } from '../../kube/client.ts';
+import { Namespace } from '../../kube/kinds.ts';
+import { keyOf, type Kind, type KubeObject } from '../../kube/object.ts';
+import type { WatchOptions } from '../../kube/options.ts';
+import { withoutManagedFields } from '../../runtime/informer.ts';
+import { Store } from '../../runtime/store.ts';
+import { readHolds, type HoldSummary } from '../holds.ts';
+
+/** What the hub's caches would hold, read once. Changing it changes nothing on the fleet API. */
+export interface FleetSnapshot extends FleetView {
+  policies: Store<Policy>;
+  clusterPolicies: Store<Policy>;
+  overrides: Store<OverridePolicy>;
+  clusterOverrides: Store<OverridePolicy>;
+  clusters: Store<Cluster>;
+  namespaces: Store<Namespace>;
+  works: Store<Work>;
+  /** Of both scopes, whose keys cannot meet. */
+  allBindings: Store<Binding>;
+  holds: HoldSummary[];
+}
+
+/** The Works and the bindings that a question is about. */
+export interface Outputs {
+  works: Work[];
+  bindings: Binding[];
+}
+
+// Pages come one after another, and neither side works while the other does.
+const PAGE_SIZE = 5000;
+
+export async function listAll<T extends KubeObject>(
+  fleet: Client,
+  kind: Kind<T>,
+  options: WatchOptions<T> = {},
+): Promise<T[]> {
+  return (await fleet.list(kind, { pageSize: PAGE_SIZE, transform: withoutManagedFields, ...options })).items;
+}
+
+export async function readAllOutputs(fleet: Client): Promise<Outputs> {
+  const [works, ...bindings] = await Promise.all([
+    listAll(fleet, api.Work),
+    listAll(fleet, api.ResourceBinding),
+    listAll(fleet, api.ClusterResourceBinding),
+  ]);
+  return { works, bindings: bindings.flat() };
+}
+
+export async function readSnapshot(fleet: Client, reading: Promise<Outputs>): Promise<FleetSnapshot> {
+  const storeOf = async <T extends KubeObject>(kind: Kind<T>): Promise<Store<T>> =>
+    new Store(await listAll(fleet, kind));
+  const [outputs, policies, clusterPolicies, overrides, clusterOverrides, clusters, namespaces, holds] =
+    await Promise.all([
+      reading,
+      storeOf<Policy>(api.PropagationPolicy),
+      storeOf<Policy>(api.ClusterPropagationPolicy),
+      storeOf<OverridePolicy>(api.OverridePolicy),
+      storeOf<OverridePolicy>(api.ClusterOverridePolicy),
+      storeOf(api.Cluster),
+      storeOf(Namespace),
+      readHolds(fleet),
+    ]);
+  const [works, allBindings] = [new Store(outputs.works), new Store(outputs.bindings)];
+  return {
+    policies,
+    clusterPolicies,
+    overrides,
+    clusterOverrides,
+    clusters,
+    namespaces,
+    works,
+    worksOf: works.index(byTemplate),
+    allBindings,
+    bindings: {
+      of: (identity) => allBindings.index(byResource)(identity)[0],
+      named: (at) => allBindings.get(at),
+    },
+    policyEdits: new Map(
+      [...policies.list(), ...clusterPolicies.list()].map((policy) => [
+        keyOf(policy.metadata),
+        lastEditOf(policy),
+      ]),
+    ),
+    holds,
+  };
+}
+
+/** Every policy of the four kinds that select templates. */
+export function policiesIn(snapshot: FleetSnapshot): (Policy | OverridePolicy)[] {
+  const { policies, clusterPolicies, overrides, clusterOverrides } = snapshot;
+  return [...policies.list(), ...clusterPolicies.list(), ...overrides.list(), ...clusterOverrides.list()];
+}

@@ -1,0 +1,186 @@
+import { ANNOTATIONS } from '../../api/keys.ts';
+import type { Binding } from '../../api/work/binding.ts';
+import type { Work } from '../../api/work/work.ts';
+import { containersOf, isContainer } from '../../delivery/containers.ts';
+import { identityOf, memberOf, refOf, templateOf, type ObjectRef } from '../../delivery/names.ts';
+import { waitsForContents } from '../../delivery/removal-gate.ts';
+import type { Removal } from '../../delivery/removal.ts';
+import { isUpToDate } from '../../delivery/writer.ts';
+import { bindingRecord } from '../../dispatch/binding-record.ts';
+import { byDependant } from '../../dispatch/bindings.ts';
+import { isPreserved } from '../../dispatch/claims.ts';
+import { dependenciesOf } from '../../dispatch/dependencies.ts';
+import { planTemplate, type Plan } from '../../dispatch/plan.ts';
+import { isOnItsWayOut } from '../../dispatch/read-situation.ts';
+import { runOf } from '../../dispatch/render-works.ts';
+import { isSameRun } from '../../dispatch/works.ts';
+import { sameJson } from '../../kube/json.ts';
+import { CustomResourceDefinition } from '../../kube/kinds.ts';
+import { describeObject, groupOf, keyOf, type UntypedObject } from '../../kube/object.ts';
+import type { FleetSnapshot } from '../fleet/snapshot.ts';
+import type { Templates } from '../fleet/templates.ts';
+import type { BrakePreview } from './brake-preview.ts';
+import { expectedBinding, expectedWork } from './expected.ts';
+import { isKind } from './stage.ts';
+
+/** What becomes of one Work. With both a `removal` and an `after`, it goes and is made again. */
+export interface Effect {
+  before: Work | undefined;
+  after: Work | undefined;
+  removal?: Removal;
+  /** It comes about only once a hold is approved. */
+  held: boolean;
+}
+
+const MOST_LOOKS = 100;
+
+const memberOfWork = ({ metadata }: Work): string => memberOf(metadata.namespace) ?? '';
+
+/** Does in a snapshot what the hub would do on the fleet API, with the hub's own functions, until nothing moves. */
+export class Simulation {
+  /** By the Work's key. */
+  readonly effects = new Map<string, Effect>();
+  /** By identity: each template's last plan, and the binding that it had at the start. */
+  readonly plans = new Map<string, { plan: Plan; binding: Binding | undefined }>();
+  readonly #snapshot: FleetSnapshot;
+  readonly #templates: Templates;
+  readonly #brake: BrakePreview;
+  readonly #now: number;
+  readonly #queue = new Map<string, ObjectRef>();
+  readonly #looks = new Map<string, number>();
+  readonly #asked = new Map<string, Removal[]>();
+  #isPastHolds = false;
+
+  constructor(snapshot: FleetSnapshot, templates: Templates, brake: BrakePreview, now: number) {
+    this.#snapshot = snapshot;
+    this.#templates = templates;
+    this.#brake = brake;
+    this.#now = now;
+  }
+
+  async run(touched: ObjectRef[]): Promise<void> {
+    this.#enqueue([...touched.filter(isContainer), ...touched]);
+    await this.#settle();
+    if (this.#brake.holds.length === 0) return;
+    this.#isPastHolds = true;
+    this.#brake.approve();
+    await this.#settle();
+  }
+
+  async #settle(): Promise<void> {
+    do {
+      // A Map's iterator also visits what is added while it runs.
+      for (const [identity, ref] of this.#queue) {
+        this.#queue.delete(identity);
+        await this.#look(identity, ref);
+      }
+      const isNew = ({ metadata }: Work): boolean =>
+        this.effects.has(keyOf(metadata)) && !this.effects.get(keyOf(metadata))?.before;
+      const admitted = this.#brake.admit([...this.#asked.values()].flat(), isNew);
+      for (const removal of admitted.filter((each) => !waitsForContents(each, this.#snapshot.works)))
+        this.#remove(removal);
+      for (const { plan } of this.#queue.size > 0 ? this.plans.values() : []) {
+        if (plan.evictions.condition) this.#enqueue([refOf(plan.template)]);
+      }
+    } while (this.#queue.size > 0);
+  }
+
+  async #look(identity: string, ref: ObjectRef): Promise<void> {
+    const { worksOf, allBindings, bindings } = this.#snapshot;
+    const [template, ...otherVersions] = await this.#templates.read(ref);
+    if (!template) {
+      const binding = bindings.of(identity);
+      if (binding) allBindings.delete(keyOf(binding.metadata));
+      return this.#ask(
+        identity,
+        worksOf(identity).map((work) => ({ work, cause: 'TemplateDeleted' })),
+      );
+    }
+    if (isOnItsWayOut(template, this.#snapshot)) return;
+    const looks = (this.#looks.get(identity) ?? 0) + 1;
+    if (looks > MOST_LOOKS)
+      throw new Error(`The placement of ${describeObject(template)} does not come to rest`);
+    this.#looks.set(identity, looks);
+    this.#adoptHeldRun(identity, template);
+
+    const situation = await this.#templates.situationOf([template, ...otherVersions], this.#now);
+    const plan = planTemplate(situation);
+    const { binding } = this.plans.get(identity) ?? situation;
+    this.plans.set(identity, { plan, binding });
+    const record = bindingRecord(plan, situation);
+    if (record) await this.#writeBinding(expectedBinding(record, situation.binding), situation.binding);
+    else if (situation.binding) allBindings.delete(keyOf(situation.binding.metadata));
+    for (const work of plan.writes) this.#write(work);
+    this.#ask(identity, plan.removals);
+  }
+
+  #adoptHeldRun(identity: string, template: UntypedObject): void {
+    const run = runOf(template);
+    for (const work of run ? this.#snapshot.worksOf(identity) : []) {
+      if (!run || !this.#brake.isHeldAlready(identity, memberOfWork(work)) || !isSameRun(work, template))
+        continue;
+      const annotations = { ...work.metadata.annotations, [ANNOTATIONS.run]: run };
+      this.#snapshot.works.set({ ...work, metadata: { ...work.metadata, annotations } });
+    }
+  }
+
+  async #writeBinding(binding: Binding, stored: Binding | undefined): Promise<void> {
+    const { allBindings } = this.#snapshot;
+    const { resource, clusters } = binding.spec;
+    allBindings.set(binding);
+    this.#enqueue(
+      allBindings
+        .index(byDependant)(keyOf(binding.metadata))
+        .map(({ spec }) => spec.resource),
+    );
+    if (!isKind(resource, CustomResourceDefinition) || sameJson(clusters, stored?.spec.clusters)) return;
+    // Objects of its kind may now go where it goes.
+    const group = resource.name.slice(resource.name.indexOf('.') + 1);
+    for (const kind of this.#templates
+      .selectedKinds()
+      .filter(({ apiVersion }) => groupOf(apiVersion) === group)) {
+      this.#enqueue((await this.#templates.list(kind)).map(refOf));
+    }
+  }
+
+  #ask(identity: string, removals: Removal[]): void {
+    const snapshot = this.#snapshot;
+    const asked = removals.map((removal) => ({
+      ...removal,
+      preserve: removal.preserve || isPreserved(removal.work, snapshot),
+    }));
+    this.#brake.withdrawOthers(identity, snapshot.worksOf(identity).map(memberOfWork), asked);
+    this.#asked.set(identity, asked);
+  }
+
+  #write(desired: Work): void {
+    const { works, clusters } = this.#snapshot;
+    const stored = works.get(desired.metadata);
+    if (stored && isUpToDate(stored, desired)) return;
+    const after = expectedWork(desired, stored, clusters.get(memberOfWork(desired)));
+    works.set(after);
+    this.#record(desired, stored, { after });
+  }
+
+  #remove(removal: Removal): void {
+    const { work } = removal;
+    this.#snapshot.works.delete(keyOf(work.metadata));
+    this.#record(work, work, { after: undefined, removal });
+    const template = templateOf(work);
+    // A Namespace or a CRD may have been waiting for this.
+    if (template)
+      this.#enqueue(
+        containersOf(template).filter((container) => this.#asked.get(identityOf(container))?.length),
+      );
+  }
+
+  #record(work: Work, stored: Work | undefined, outcome: Pick<Effect, 'after' | 'removal'>): void {
+    const key = keyOf(work.metadata);
+    this.effects.set(key, { before: stored, held: this.#isPastHolds, ...this.effects.get(key), ...outcome });
+    this.#enqueue([templateOf(work) ?? [], dependenciesOf(stored), dependenciesOf(outcome.after)].flat());
+  }
+
+  #enqueue(refs: ObjectRef[]): void {
+    for (const ref of refs) this.#queue.set(identityOf(ref), ref);
+  }
+}

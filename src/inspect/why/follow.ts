@@ -1,0 +1,58 @@
+import { ANNOTATIONS } from '../../api/keys.ts';
+import { manifestOf } from '../../delivery/manifest.ts';
+import { runsPods } from '../../delivery/pod-spec.ts';
+import { messageOf } from '../../kube/errors.ts';
+import type { MemberAccess } from '../fleet/member-access.ts';
+import { replicasIn } from '../workloads.ts';
+import type { MemberAnswer, Passed } from './answer.ts';
+import { firstStop, type Copy } from './delivery.ts';
+import { fromPods, fromStatus } from './pods.ts';
+import { whyNotOn } from './schedule.ts';
+
+/** Follows an object to one member. The member itself is asked only about pods, and only if `mayAsk` agrees. */
+export async function follow(copy: Copy, access: MemberAccess, mayAsk: () => boolean): Promise<MemberAnswer> {
+  const { cluster, plan, work } = copy;
+  const { name } = cluster.metadata;
+  const wanted =
+    work !== undefined || (plan?.reports.some(({ clusterName }) => clusterName === name) ?? false);
+  const answer = { cluster: name, wanted, passed: [] as Passed[], lastRepair: work?.status?.lastRepair };
+  if (!wanted) {
+    const deleted = {
+      step: 'exists',
+      reason: 'NotFound',
+      cause: 'It was deleted on the fleet API',
+      fix: 'Apply it again, if it is to stay',
+    } as const;
+    return { ...answer, stop: plan ? whyNotOn(cluster, plan) : deleted };
+  }
+  const stop = firstStop(copy);
+  const overrides = work?.metadata.annotations?.[ANNOTATIONS.overrides];
+  if (overrides && stop?.step !== 'override')
+    answer.passed.push({ step: 'override', detail: `It is changed by ${overrides.replaceAll(',', ', ')}` });
+  const manifest = manifestOf(work);
+  if (stop || !work || !manifest) return { ...answer, stop };
+
+  answer.passed.push({ step: 'apply', detail: 'Its latest version is applied' });
+  if (work.status?.manifestStatuses?.[0]?.health === 'Healthy') {
+    const replicas = replicasIn(work);
+    if (replicas)
+      answer.passed.push({
+        step: 'pods',
+        detail: `${replicas.ready} of ${replicas.wanted} replicas are ready`,
+      });
+    return answer;
+  }
+  const reported = fromStatus(work);
+  if (reported.reason !== 'NotHealthy' || !runsPods(manifest)) return { ...answer, stop: reported };
+  const unasked = (why: string): MemberAnswer => ({
+    ...answer,
+    stop: { ...reported, details: [`Its pods were not looked at: ${why}`] },
+  });
+  if (!mayAsk()) return unasked('ask about one member with --cluster');
+  const reached = await access.reach(cluster);
+  if ('problem' in reached) return unasked(reached.problem);
+  return fromPods(reached.client, manifest).then(
+    (found) => ({ ...answer, stop: found ?? reported }),
+    (error: unknown) => unasked(messageOf(error)),
+  );
+}
