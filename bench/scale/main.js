@@ -28,6 +28,15 @@ const COSTS = [
   ["the hub's peak memory", peakOf, 'MiB'],
 ];
 
+const PLANS = {
+  planOne: 'plan: one workload is updated',
+  planAll: 'plan: every workload is updated',
+  planHold: 'plan: a policy drops all members but one',
+  planLabel: "plan: a member's label changes",
+};
+const MOST_PLAN_SECONDS = 5;
+const MOST_WHY_SECONDS = 2;
+
 export default async function benchmark(args) {
   const { values } = parseArgs({ args, options: FLAGS });
   if (!/^[1-9]\d{0,3}(,[1-9]\d{0,3})*$/.test(values.members)) {
@@ -65,6 +74,9 @@ function report(runs, workloads) {
     ['', ...runs.map(({ members }) => `${members} members`), runs.length > 1 ? 'growth' : ''],
     row('copies', ({ members }) => members * workloads),
     ...COSTS.map((cost) => row(...cost)),
+    ...Object.entries({ ...PLANS, why: 'why' }).map(([name, title]) =>
+      row(title, (run) => run.inspection[name], 's'),
+    ),
     row("the fleet API's peak memory", (run) => run.apiServerPeakMiB, 'MiB'),
     row('writes at rest, Leases aside', (run) => run.idle.writes),
     row('members ever taken for not ready', (run) => run.lost),
@@ -77,6 +89,16 @@ function report(runs, workloads) {
       COSTS.every(([, of]) => growthOf(of) <= allowed),
     ],
     [`the hub stays under ${MOST_MIB} MiB`, runs.every((run) => peakOf(run) < MOST_MIB)],
+    [
+      `plan takes under ${MOST_PLAN_SECONDS} s`,
+      runs.every(({ inspection }) =>
+        Object.keys(PLANS).every((name) => inspection[name] < MOST_PLAN_SECONDS),
+      ),
+    ],
+    [
+      `why takes under ${MOST_WHY_SECONDS} s`,
+      runs.every(({ inspection }) => inspection.why < MOST_WHY_SECONDS),
+    ],
     ['no member is taken for not ready', runs.every(({ lost }) => lost === 0)],
   ].filter(Boolean);
   printTable(targets.map(([name, isMet]) => [name, isMet ? 'met' : 'MISSED']));

@@ -10,6 +10,7 @@ import { writeMany } from '../dispatch/workload.js';
 import { countHubWrites } from '../dispatch/writes.js';
 import { sum } from '../usage.js';
 import { LightAgents } from './agents.js';
+import { measureInspection } from './inspect.js';
 
 const NAMESPACE = 'default';
 const REPLICAS = 2;
@@ -67,10 +68,25 @@ export async function measure(sandbox, members, workloads) {
     idle.writes = sum(Object.values(await idleWrites()));
     const { peakMiB } = await sandbox.usageOf('hub');
 
+    console.error(`${members} members: plan and why`);
+    const updated = Array.from({ length: workloads }, (_, index) => workload(index, 'planned'));
+    const inspection = await measureInspection(sandbox, { members, updated, policy: policy() });
+
     console.error(`${members} members: restarting the hub`);
     const restart = await measureRestart(sandbox, agents, members);
     const apiServerPeakMiB = (await sandbox.usageOf('fleet')).peakMiB;
-    return { members, register, deliver, update, idle, restart, peakMiB, apiServerPeakMiB, lost: lost.size };
+    return {
+      members,
+      register,
+      deliver,
+      update,
+      idle,
+      inspection,
+      restart,
+      peakMiB,
+      apiServerPeakMiB,
+      lost: lost.size,
+    };
   } finally {
     clusters.stop();
     templates.stop();

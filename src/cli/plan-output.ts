@@ -129,10 +129,11 @@ function violationLines(violations: Violations): string[] {
   ];
 }
 
+const counted = (count: number, text: string): string[] => (count > 0 ? [`${count} ${text}`] : []);
+
 function summaryOf({ changes, outcomes, management, errors }: Preview): string {
   const total = (isCounted: (step: Step) => unknown): number =>
     outcomes.reduce((sum, { clusters, steps }) => sum + clusters.length * steps.filter(isCounted).length, 0);
-  const counted = (count: number, text: string): string[] => (count > 0 ? [`${count} ${text}`] : []);
   const members = outcomes.flatMap(({ clusters }) => clusters).length;
   const actions = (['create', 'update', 'remove'] as const).flatMap((action) =>
     counted(

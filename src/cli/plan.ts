@@ -29,10 +29,11 @@ export async function plan(options: PlanOptions): Promise<void> {
   const apis = new Apis(options);
   const { routed, unserved } = await route(await readInput(options), apis, options);
   const [unknown] = unserved;
-  if (unknown)
+  if (unknown) {
     throw new Error(
       `${placeOf(unknown)}: ${notServed(unknown, options)}; check the spelling, or add its CRD`,
     );
+  }
 
   const fleet = options.to === 'management' ? undefined : await apis.fleet();
   const members = fleet && options.memberChecks ? await membersOf(fleet, apis, options) : undefined;

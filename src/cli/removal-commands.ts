@@ -1,10 +1,11 @@
 import type { Command } from 'commander';
 
+const load = (): Promise<typeof import('./removals.ts')> => import('./removals.ts');
+
 export function addRemovalCommands(program: Command): void {
   const removals = program
     .command('removals')
     .description('See and decide the removals that the brake holds');
-  const load = (): Promise<typeof import('./removals.ts')> => import('./removals.ts');
 
   removals
     .command('list')

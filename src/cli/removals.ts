@@ -49,8 +49,9 @@ export async function show(name: string, options: GlobalOptions): Promise<void> 
 }
 
 function nextSteps({ name, decision, copies, reason }: HoldSummary): string[] {
-  if (decision)
+  if (decision) {
     return [`${decision}. The hub is carrying that out; a Namespace or a CRD waits for what is in it.`];
+  }
   const lifts = reason === 'LastHealthyCopy' ? ' It also ends once each has a healthy copy elsewhere.' : '';
   return [
     `Nothing has been removed. Undo the cause, and this hold dissolves.${lifts} Or else:`,

@@ -3,6 +3,7 @@ import { groupBy } from '../delivery/brake/batch.ts';
 import { describeRef } from '../delivery/names.ts';
 import { countOf, listOf } from '../delivery/wording.ts';
 import { MemberAccess } from '../inspect/fleet/member-access.ts';
+import { withoutName } from '../inspect/members.ts';
 import type { Answer, MemberAnswer, Passed, Stop } from '../inspect/why/answer.ts';
 import { explain } from '../inspect/why/why.ts';
 import { Apis } from './apis.ts';
@@ -14,8 +15,9 @@ const MOST_GROUPS = 8;
 export async function why(named: string, options: GlobalOptions & { cluster?: string }): Promise<void> {
   const format = outputFormat(options.output, ['json', 'yaml']);
   const [, kind, name] = /^([^/]+)\/([^/]+)$/.exec(named) ?? [];
-  if (!kind || !name)
+  if (!kind || !name) {
     throw new Error(`Name the object as KIND/NAME, such as deployment/web; ${named} is not`);
+  }
   const apis = new Apis(options);
   const fleet = await apis.fleet();
   const access = new MemberAccess(fleet, await apis.fleetConfig());
@@ -28,12 +30,10 @@ export async function why(named: string, options: GlobalOptions & { cluster?: st
 }
 
 function formatAnswer({ object, passed, stop, members }: Answer, isAboutOne: boolean): string[] {
-  const rankOf = (member: MemberAnswer): number => (member.wanted ? Number(!member.stop) : 2);
-  // Members read alike once their own names are taken out.
   const groups = [
     ...groupBy(
       members.toSorted((left, right) => rankOf(left) - rankOf(right)),
-      (member) => memberLines(member, isAboutOne).join('\n').split(member.cluster).join('*'),
+      (member) => withoutName(memberLines(member, isAboutOne).join('\n'), member.cluster),
     ).values(),
   ];
   const hidden = groups.slice(MOST_GROUPS).flat().length;
@@ -46,10 +46,17 @@ function formatAnswer({ object, passed, stop, members }: Answer, isAboutOne: boo
       .flatMap((group) => [
         '',
         listOf(group.map(({ cluster }) => cluster)),
-        ...memberLines(group[0], isAboutOne),
+        ...memberLines(group[0], isAboutOne).map((text) =>
+          group.length > 1 ? withoutName(text, group[0].cluster) : text,
+        ),
       ]),
     ...(hidden > 0 ? ['', `${countOf(hidden, 'more member')}; ask about one with --cluster`] : []),
   ];
+}
+
+/** What is wrong comes first, and the members for which the object is not meant last. */
+function rankOf({ wanted, stop }: MemberAnswer): number {
+  return wanted ? Number(!stop) : 2;
 }
 
 function memberLines({ wanted, passed, stop, lastRepair }: MemberAnswer, isAboutOne: boolean): string[] {

@@ -1,6 +1,8 @@
 import { Option, type Command } from 'commander';
 import { sourceFlags } from './policy-flags.ts';
 
+const dryRun = (): Option => new Option('--dry-run', 'let the server check, and change nothing');
+
 export function addWorkloadCommands(program: Command): void {
   const takingFiles = (name: string, summary: string): Command =>
     program
@@ -14,8 +16,6 @@ export function addWorkloadCommands(program: Command): void {
       .option('-R, --recursive', 'also read the folders within a folder')
       .addOption(new Option('--to <api>', 'send every document to this API').choices(['fleet', 'management']))
       .addHelpText('after', `\nExample:\n  fleetkeel ${name} -f examples/hello`);
-
-  const dryRun = (): Option => new Option('--dry-run', 'let the server check, and change nothing');
 
   takingFiles('apply', 'Create or update objects, each on the API that serves its kind')
     .addOption(dryRun())

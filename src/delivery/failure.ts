@@ -18,12 +18,14 @@ export function failureKindOf(error: unknown): FailureKind {
   if (error instanceof NotOursError) return 'NotOurs';
   if (error instanceof UnknownKindError) return 'UnknownKind';
   if (missingNamespace(error)) return 'MissingNamespace';
-  if (!(error instanceof ApiError))
+  if (!(error instanceof ApiError)) {
     return error instanceof Error && error.cause ? failureKindOf(error.cause) : 'Other';
+  }
   if (isInvalidField(error)) return 'Invalid';
   const causes = error.status.details?.causes ?? [];
-  if (causes.some(({ reason, field }) => reason === 'NamespaceTerminating' || field === 'metadata.uid'))
+  if (causes.some(({ reason, field }) => reason === 'NamespaceTerminating' || field === 'metadata.uid')) {
     return 'Other';
+  }
   // A webhook's denial is a 400 with no reason, unless it says otherwise. A policy's is a 422 that names no field.
   return [403, 422].includes(error.code) || (error.code === 400 && error.reason === '') ? 'Denied' : 'Other';
 }

@@ -76,8 +76,9 @@ function fail(work: Work, executor: Executor, context: ReconcileContext<Work>, f
       (context.failures < QUIET_RETRIES && isPassing(error)) ||
       executor.isNamespaceComing(missingNamespace(error) ?? ''),
   );
-  if (!isEarly)
+  if (!isEarly) {
     reportApplied(work, context.status, executor.events, messages, failureKindOf(failures[0]?.error));
+  }
   const terminal = failures.map(({ error }) => error).filter((error) => error instanceof TerminalError);
   if (!terminal[0] || terminal.length < failures.length) throw new Error(messages.join('; '));
   if (terminal.some(({ reason }) => reason === REFUSED)) context.requeueAfter(REFUSAL_LASTS_MS);

@@ -107,8 +107,9 @@ export async function fetchBinding(fleet: Client, template: ObjectRef): Promise<
   const kind = template.namespace ? ResourceBinding : ClusterResourceBinding;
   for (const name of [usualNameOf(template) ?? [], uniqueName(template)].flat()) {
     const binding = await fleet.find(kind, { name, namespace: template.namespace });
-    if (binding && identityOf(binding.spec.resource) === identityOf(template))
+    if (binding && identityOf(binding.spec.resource) === identityOf(template)) {
       return withoutManagedFields(binding);
+    }
   }
   return undefined;
 }

@@ -27,7 +27,10 @@ export function labelMismatches(
     return {
       wanted: wanted ?? `no label ${key}`,
       found: value === undefined ? absent : `${key}=${value}`,
-      isSlip: value === undefined ? lookalike !== undefined : values.some((each) => isNearMiss(each, value)),
+      isSlip:
+        value === undefined
+          ? lookalike !== undefined
+          : operator === 'In' && values.some((each) => isNearMiss(each, value)),
     };
   });
 }

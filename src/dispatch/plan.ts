@@ -136,8 +136,9 @@ function removalsOf(
     if (frozen || isBlocked) return [];
     if (evicted.has(member)) return { work, cause: 'Evicted', preserve };
     const dropped = placed?.memory.dropped;
-    if (!policy || !placed || !dropped?.members.includes(member))
+    if (!policy || !placed || !dropped?.members.includes(member)) {
       return { work, cause: 'Rescheduled', preserve };
+    }
     const change = {
       policy: keyOf(policy.metadata),
       formerMembers: dropped.from.length,

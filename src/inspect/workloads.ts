@@ -46,7 +46,7 @@ export function summariseWorkloads(
   bindings: Binding[],
   works: Work[],
   readyMembers: Set<string>,
-  holds: HoldSummary[],
+  removalHolds: HoldSummary[],
 ): WorkloadSummary[] {
   const groups = new Map<string, { ref: ObjectRef; binding?: Binding; works: Work[] }>(
     bindings.map((binding) => [
@@ -60,7 +60,7 @@ export function summariseWorkloads(
     group.works.push(work);
     groups.set(identityOf(ref), group);
   }
-  const heldBy = holdsByCopy(holds);
+  const heldBy = holdsByCopy(removalHolds);
   return [...groups.values()]
     .map((group) => summarise(group.ref, group.binding, group.works, readyMembers))
     .map((workload) => withHolds(workload, heldBy))
@@ -88,10 +88,11 @@ function addOnRefOf(work: Work): ObjectRef | undefined {
 
 function isWorthShowing(workload: WorkloadSummary): boolean {
   const states = workload.copies.map(({ state }) => state);
-  if (groupKind(workload) === 'Namespace')
+  if (groupKind(workload) === 'Namespace') {
     return (
       workload.policy !== undefined || states.some((state) => ['Failed', 'Held', 'Hotfix'].includes(state))
     );
+  }
   return groupKind(workload) !== groupKind(ManagedClusterAddOn) || states.includes('Failed');
 }
 
@@ -125,8 +126,9 @@ function summarise(
         ({ fromCluster }) => fromCluster === member,
       );
       const state = stateOf(work, readyMembers.has(member), isEvicted);
-      if (state === 'Hotfix')
+      if (state === 'Hotfix') {
         return { member, state, replicas, message: describeHotfix(heldUntilIn(work) ?? '') };
+      }
       if (state === 'Failed') {
         return {
           member,

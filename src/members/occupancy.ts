@@ -54,8 +54,9 @@ export function reportOccupancy(
         await setConditions(writer, cluster, [
           { type: RUNS_WORKLOADS, status: 'True', reason: 'Dispatched', message },
         ]);
-      } else if (conditionOf(cluster, RUNS_WORKLOADS))
+      } else if (conditionOf(cluster, RUNS_WORKLOADS)) {
         await setConditions(writer, cluster, [], [RUNS_WORKLOADS]);
+      }
     },
   });
   const consider = (member: Member | undefined): void => {
@@ -64,7 +65,8 @@ export function reportOccupancy(
   clusters.subscribe(scope, ({ object }) => loop.enqueue(keyOf(object.metadata), 'backlog'));
   members.subscribe(scope, ({ object }) => consider(object));
   works.subscribe(scope, ({ object, previous, current }) => {
-    if (!previous || !current || isBeingDeleted(current))
+    if (!previous || !current || isBeingDeleted(current)) {
       consider(members.get(memberOf(object.metadata.namespace) ?? ''));
+    }
   });
 }

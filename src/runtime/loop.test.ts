@@ -129,3 +129,23 @@ test('a draining loop gives a key that waits for a retry one last try', async ()
   await clock.advance(100_000);
   expect(keys()).toEqual(['a', 'a']);
 });
+
+test('caughtUp waits for the keys that were queued, and for a second turn that one had coming, but not for later ones', async () => {
+  const gates = { a: [gate(), gate()], b: [gate()], late: [gate()] };
+  const turns = { a: 0, b: 0, late: 0 };
+  const { loop, clock } = setUp((key) => gates[key][turns[key]++].opened, { concurrency: 1 });
+  await loop.caughtUp();
+  loop.enqueue('a');
+  await clock.advance(0);
+  for (const key of ['a', 'b']) loop.enqueue(key);
+  let isCaughtUp = false;
+  const waiting = loop.caughtUp().then(() => (isCaughtUp = true));
+
+  for (const { open } of [gates.a[0], gates.b[0]]) open();
+  await clock.advance(0);
+  loop.enqueue('late');
+  expect(isCaughtUp).toBe(false);
+  gates.a[1].open();
+  await waiting;
+  gates.late[0].open();
+});

@@ -7,12 +7,15 @@ import { Cluster as Member } from '../../src/api/index.ts';
 import { Cluster } from '../../src/api/lifecycle/cluster.ts';
 import { conditionOf } from '../../src/api/lifecycle/contract.ts';
 import { MachineDeployment } from '../../src/api/lifecycle/machine-deployment.ts';
+import { LocalCluster } from '../../src/api/local/local-cluster.ts';
+import { LocalControlPlane } from '../../src/api/local/local-control-plane.ts';
 import { Client, ClusterRoleBinding, ConfigMap, Namespace, Node, typeMeta } from '../../src/kube/index.ts';
 import { parseKubeconfig } from '../../src/kube/kubeconfig.ts';
 import { eventually } from '../../src/testing/index.ts';
 import { repository, run, succeeds } from '../support/cli.ts';
 import {
   apply,
+  asInput,
   expectSoon,
   expectStill,
   fleet,
@@ -118,6 +121,74 @@ test("its member's labels follow its own, beside those that were set there, and 
   });
 });
 
+test('while it runs a dispatched workload, neither it, its control plane, its infrastructure nor its namespace can be deleted', async () => {
+  const codeOf = (kind, name = at) =>
+    management.delete(kind, name, { dryRun: true }).then(
+      () => 'allowed',
+      ({ message }) => message,
+    );
+  const outcomes = () =>
+    Promise.all([
+      codeOf(Cluster),
+      codeOf(LocalControlPlane, controlPlane),
+      codeOf(LocalCluster),
+      codeOf(Namespace, { name: at.namespace }),
+    ]);
+  const controlPlane = { ...at, name: (await management.get(Cluster, at)).spec.controlPlaneRef.name };
+  const refused = expect.stringMatching(
+    /The cluster team\/shop runs dispatched workloads.*fleetkeel.io\/allow-delete/,
+  );
+  await expectSoon(outcomes, [refused, refused, refused, refused]);
+  expect(await codeOf(MachineDeployment, { ...at, name: 'shop-md-0' })).toBe('allowed');
+  expect(await codeOf(Namespace, { name: 'member1' })).toBe('allowed');
+
+  const forMove = 'clusterctl.cluster.x-k8s.io/delete-for-move';
+  await annotate({ [forMove]: '' });
+  expect(await codeOf(Cluster)).toBe('allowed');
+  await annotate({ [forMove]: null, 'fleetkeel.io/allow-delete': 'true' });
+  await expectSoon(outcomes, ['allowed', 'allowed', 'allowed', 'allowed']);
+  await annotate({ 'fleetkeel.io/allow-delete': null });
+});
+
+test('plan names the machines that an edit would replace, and what a label of the cluster does to placement', async () => {
+  const plan = async (object, ...flags) => {
+    const { status, stdout } = await fleetkeel(['plan', '-f', '-', '-o', 'json', ...flags], asInput(object));
+    return { status, ...JSON.parse(stdout) };
+  };
+  const workers = await management.get(MachineDeployment, { ...at, name: 'shop-md-0' });
+  const withSpec = (more) => ({
+    ...workers,
+    spec: {
+      ...workers.spec,
+      template: { ...workers.spec.template, spec: { ...workers.spec.template.spec, ...more } },
+    },
+  });
+  const replaced = {
+    name: expect.stringContaining('shop-md-0'),
+    action: 'replace',
+    cause: 'Its version is v1.34.3, not v1.34.1',
+  };
+  expect(await plan(withSpec({ version: 'v1.34.1' }))).toMatchObject({
+    status: 2,
+    management: [{ action: 'update', machines: [replaced, replaced] }],
+  });
+  expect(await plan(withSpec({ minReadySeconds: 5 }))).toMatchObject({
+    status: 2,
+    management: [{ machines: [] }],
+  });
+  expect((await management.get(MachineDeployment, workers.metadata)).metadata.generation).toBe(
+    workers.metadata.generation,
+  );
+
+  const stored = await management.get(Cluster, at);
+  const relabelled = { ...stored, metadata: { ...stored.metadata, labels: { tier: 'shpo' } } };
+  expect((await plan(relabelled)).notes).toEqual([expect.stringContaining('prices: No member matches')]);
+  expect(await plan(stored, '--delete')).toMatchObject({
+    status: 1,
+    errors: [expect.stringContaining('runs dispatched workloads')],
+  });
+});
+
 test('it joins again by itself when the hub has lost its access', async () => {
   const accounts = async () =>
     (await workload.list(ClusterRoleBinding)).items.filter(({ metadata }) =>
@@ -196,7 +267,14 @@ test('a paused cluster is not deleted; one that is deleted while the hub is down
   await management.patch(Cluster, at, { spec: { paused: true } });
   expect((await cluster('delete')).stderr).toContain('is paused');
   await management.patch(Cluster, at, { spec: { paused: false } });
-  await whileStopped('hub', () => succeeds(cluster('delete', '--no-wait')));
+  await expectSoon(
+    async () => conditionOf(await management.get(Cluster, at), 'RunsWorkloads')?.status,
+    'True',
+  );
+  await whileStopped('hub', async () => {
+    const { status, stderr } = await cluster('delete', '--no-wait');
+    expect([status, stderr]).toEqual([0, expect.stringMatching(/go with it:\n {2}ConfigMap \S+\/prices\n/)]);
+  });
 
   await expectSoon(
     () => Promise.all([management.find(Cluster, at), fleet.find(Member, { name: 'store' })]),

@@ -1,42 +1,15 @@
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { Pod } from '../../src/kube/index.ts';
-import { repository, run, succeeds } from '../support/cli.ts';
-import {
-  apply,
-  conditionOf,
-  copiesOf,
-  expectSoon,
-  find,
-  home,
-  kubeconfig,
-  member1,
-  newNamespace,
-} from '../support/fleet.ts';
+import { repository, succeeds } from '../support/cli.ts';
+import { apply, conditionOf, copiesOf, expectSoon, find, member1, newNamespace } from '../support/fleet.ts';
+import { checkHelmVersion, runHelm } from '../support/helm.ts';
 import { byKind, deployment, job, on, policy, weighted, workload } from '../support/objects.ts';
 
-const program = process.env.FLEETKEEL_TEST_HELM ?? 'helm';
 const chart = join(repository, 'test/compat/chart');
-const env = Object.fromEntries(
-  ['CACHE', 'CONFIG', 'DATA'].map((part) => [`HELM_${part}_HOME`, join(home, '..', 'helm', part)]),
-);
 
 const helm = (namespace, verb, ...flags) =>
-  run(
-    program,
-    [
-      verb,
-      'shop',
-      ...(verb === 'uninstall' ? [] : [chart]),
-      '--kubeconfig',
-      kubeconfig,
-      '-n',
-      namespace,
-      '--wait',
-      ...flags,
-    ],
-    { env },
-  );
+  runHelm(verb, 'shop', ...(verb === 'uninstall' ? [] : [chart]), '-n', namespace, '--wait', ...flags);
 const objectsIn = (namespace) => ({
   deployment: deployment(namespace, 'deployment'),
   statefulset: workload('StatefulSet', namespace, 'statefulset'),
@@ -52,12 +25,7 @@ async function prepare(spec) {
   return { namespace, objects };
 }
 
-beforeAll(async () => {
-  const version = await succeeds(run(program, ['version', '--short'], { env }));
-  if (!version.startsWith('v4.')) {
-    throw new Error(`${program} is ${version.trim()}; set FLEETKEEL_TEST_HELM to Helm 4`);
-  }
-});
+beforeAll(checkHelmVersion);
 
 describe('helm install --wait', () => {
   test.each([

@@ -17,6 +17,7 @@ import { startKubeadmControlPlane } from '../../src/lifecycle/kubeadm/index.ts';
 import { eventually } from '../../src/testing/index.ts';
 import { ALL_CONTROLLERS, clockAhead, ENDPOINT, newKubeadmNamespace } from '../support/kubeadm-cluster.ts';
 import { KUBEADM_CONFIG, startMachines } from '../support/kubeadm-machines.ts';
+import { clusterChangeOf } from '../../src/inspect/plan/machines.ts';
 import { readUserData } from '../support/kubeadm-user-data.ts';
 import { admin } from '../support/lifecycle.ts';
 import { NewProvider } from '../support/stand-in-provider.ts';
@@ -137,6 +138,20 @@ test('an upgrade goes on when the hub dies between removing an etcd member and r
   await edge.untilAtRest(1);
   const otherHook = 'pre-terminate.delete.hook.machine.cluster.x-k8s.io/test';
   await edge.patch(Machine, edge.first, { metadata: { annotations: { [otherHook]: '' } } });
+
+  const before = await edge.find(KubeadmControlPlane, 'edge');
+  const foreseen = async (spec) =>
+    (
+      await clusterChangeOf(
+        { before, after: { ...before, spec: { ...before.spec, ...spec } } },
+        admin,
+        Date.now(),
+      )
+    )[0].machines;
+  expect(await foreseen({ replicas: 3 })).toEqual([]);
+  expect(await foreseen({ version: 'v1.34.3' })).toEqual([
+    { name: edge.first, action: 'replace', cause: expect.stringContaining('not v1.34.3') },
+  ]);
 
   await edge.change({
     version: 'v1.34.3',

@@ -14,6 +14,7 @@ import {
 } from '../support/enforcement.js';
 import {
   apply,
+  asInput,
   bindingOf,
   expectSoon,
   expectStill,
@@ -29,7 +30,7 @@ import {
   remove,
   whileStopped,
 } from '../support/fleet.ts';
-import { byKind, on, policy as propagationPolicy } from '../support/objects.ts';
+import { byKind, byName, on, policy as propagationPolicy } from '../support/objects.ts';
 import { admission, admissionPolicy, policyServer, propagation } from '../support/policy-objects.js';
 import { cel, podOf } from '../support/policy-server.js';
 
@@ -66,7 +67,7 @@ test('members without the controller are reported as not enforcing', async () =>
   });
 });
 
-test('after policy enable, monitor mode lets a privileged pod in on every member, and the report counts it', async () => {
+test('after policy enable, monitor mode lets a privileged pod in on every member, and both the report and plan count it', async () => {
   expect(await succeeds(fleetkeel(['policy', 'enable']))).toContain('member3: the controller runs');
   await expectReadiness(policy, 'InForce: Monitored on 3 of 3 members', fleet);
   for (const member of members) await member.create(privileged);
@@ -78,6 +79,24 @@ test('after policy enable, monitor mode lets a privileged pod in on every member
     { namespace: 'default' },
   );
   await member2.create(local);
+
+  const stricter = admissionPolicy('stricter', cel("object.metadata.name != 'debug'"));
+  const input = asInput(
+    stricter,
+    propagationPolicy(undefined, 'stricter', [byName(stricter)], on('member1', 'member2')),
+  );
+  const planned = await fleetkeel(['plan', '-f', '-', '-o', 'json'], input);
+  expect([planned.status, JSON.parse(planned.stdout).violations]).toMatchObject([
+    2,
+    [
+      {
+        name: 'stricter',
+        violating: 2,
+        examples: [{ object: 'Pod default/debug' }, { object: 'Pod default/debug' }],
+        unknown: [],
+      },
+    ],
+  ]);
 
   const failuresIn = ({ policies }) =>
     policies.map(({ name, members: all }) => [name, all.map(({ fail }) => fail >= 1)]);

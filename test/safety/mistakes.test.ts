@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { CustomResourceDefinition, Deployment, Namespace, typeMeta } from '../../src/kube/index.ts';
+import { compareText } from '../../src/kube/json.ts';
 import { untilServed } from '../../src/runtime/crd.ts';
 import { eventually } from '../../src/testing/index.ts';
 import { succeeds } from '../support/cli.ts';
@@ -14,7 +15,6 @@ import {
   kubectl,
   members,
   newNamespace,
-  statusJson,
   unique,
   whileStopped,
 } from '../support/fleet.ts';
@@ -28,6 +28,7 @@ import {
   removals,
   stampsOf,
   theHold,
+  untilReady,
 } from '../support/holds.ts';
 import { byKind, byName, deployment, job, on, policy, widgetDefinition } from '../support/objects.ts';
 
@@ -39,7 +40,7 @@ const PRODUCTION = { placement: { clusterAffinity: { labelSelector: { matchLabel
 const everyCopy = (names, holders = ALL) =>
   holders.flatMap((member) => names.map((name) => `${member}/${name}`));
 const listed = ({ spec }) =>
-  spec.removals.flatMap(({ name, clusters }) => everyCopy([name], clusters)).toSorted();
+  spec.removals.flatMap(({ name, clusters }) => everyCopy([name], clusters)).toSorted(compareText);
 
 describe('30 Deployments', () => {
   let namespace, workloads, before;
@@ -51,13 +52,7 @@ describe('30 Deployments', () => {
     workloads = NAMES.map((name) => deployment(namespace, name, 1));
     for (const member of ALL) await label(member, { env: 'prod' });
     await apply(placed(PRODUCTION), ...workloads);
-    await expectSoon(
-      async () =>
-        (await statusJson('-n', namespace)).workloads.flatMap(({ copies }) =>
-          copies.map(({ state }) => state),
-        ),
-      everyCopy(NAMES).map(() => 'Ready'),
-    );
+    await untilReady(namespace, 90);
     before = await stamps();
   });
   afterAll(() => clearAway(namespace));
@@ -116,10 +111,11 @@ describe('30 Deployments', () => {
       reason: 'NamespaceDeleted',
       message: expect.stringContaining(`Namespace ${namespace} was deleted`),
     });
-    expect(listed(hold)).toEqual(everyCopy([...NAMES, 'migrate', namespace]).toSorted());
+    expect(listed(hold)).toEqual(everyCopy([...NAMES, 'migrate', namespace]).toSorted(compareText));
     await expectPastGathering(listHolds, [hold]);
-    for (const member of members)
+    for (const member of members) {
       expect((await member.get(Namespace, { name: namespace })).status.phase).toBe('Active');
+    }
 
     await apply(
       { ...typeMeta(Namespace), metadata: { name: namespace } },
@@ -191,7 +187,7 @@ describe('30 objects of a custom kind', () => {
     await kubectl(['delete', 'crd', definition.metadata.name]);
     const hold = await theHold();
     expect(hold.spec.reason).toBe('DefinitionDeleted');
-    expect(listed(hold)).toEqual(everyCopy([...NAMES, definition.metadata.name]).toSorted());
+    expect(listed(hold)).toEqual(everyCopy([...NAMES, definition.metadata.name]).toSorted(compareText));
     expect(await holdersOf(definition)).toEqual(ALL);
 
     await applyAll();

@@ -271,7 +271,7 @@ describe('a member that may be silent for 3 s', () => {
     );
   });
 
-  test('is found to be cut off in that time, repairs drift meanwhile, and deletes nothing until it is back', async () => {
+  test('is found to be cut off in that time, repairs drift and honours a hotfix meanwhile, and deletes nothing until it is back', async () => {
     await expectSoon(() => valueOn(member), 'value');
     relay.cut();
     await remove(fleet, settings);
@@ -282,6 +282,11 @@ describe('a member that may be silent for 3 s', () => {
     await remove(member, web);
     await eventually(() => find(member, web), Boolean);
     expect(await valueOn(member)).toBe('value');
+
+    const annotations = { 'fleetkeel.io/hold-until': new Date(Date.now() + 4000).toISOString() };
+    await patch(member, settings, { metadata: { annotations }, data: { key: 'mended' } });
+    await expectStill(() => valueOn(member), 'mended');
+    await expectSoon(() => valueOn(member), 'value');
 
     relay.mend();
     await expectStanding(READY);

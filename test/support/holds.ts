@@ -1,10 +1,11 @@
-import { expect } from 'vitest';
+import { expect, onTestFinished } from 'vitest';
 import { Cluster, RemovalHold, Work } from '../../src/api/index.ts';
 import { DELETION_LEDGER } from '../../src/api/keys.ts';
 import { ConfigMap, Namespace } from '../../src/kube/index.ts';
+import { compareText } from '../../src/kube/json.ts';
 import { consistently, eventually } from '../../src/testing/index.ts';
 import { succeeds } from './cli.ts';
-import { apply, expectSoon, fleet, fleetkeel, members, remove } from './fleet.ts';
+import { apply, expectSoon, fleet, fleetkeel, members, newNamespace, remove, statusJson } from './fleet.ts';
 import { brakeSettings } from './objects.ts';
 
 export const listHolds = async () => (await fleet.list(RemovalHold)).items;
@@ -45,7 +46,8 @@ export async function stampsOf(kind, namespace) {
   return Object.fromEntries(lists.flat());
 }
 
-export const namesOf = async (kind, namespace) => Object.keys(await stampsOf(kind, namespace)).toSorted();
+export const namesOf = async (kind, namespace) =>
+  Object.keys(await stampsOf(kind, namespace)).toSorted(compareText);
 
 /** Removes a test's namespace from the fleet with the brake off, and leaves the brake as a new fleet has it. */
 export async function clearAway(...namespaces) {
@@ -63,4 +65,38 @@ export async function clearAway(...namespaces) {
   await expectNoHoldSoon();
   await fleet.delete(ConfigMap, DELETION_LEDGER);
   await remove(fleet, brakeSettings({}));
+}
+
+/** Gives a way to learn which holds there have been since, however briefly. */
+export function watchHolds() {
+  const stop = new AbortController();
+  const seen = new Set();
+  const watching = (async () => {
+    for await (const event of fleet.watch(RemovalHold, { signal: stop.signal })) {
+      for (const hold of event.items ?? [event.object ?? []].flat()) seen.add(hold.spec.message);
+    }
+  })();
+  onTestFinished(() => {
+    stop.abort();
+    return watching;
+  });
+  return () => [...seen];
+}
+
+/** A namespace that is cleared away when the test ends. */
+export async function ownNamespace() {
+  const namespace = await newNamespace();
+  onTestFinished(() => clearAway(namespace));
+  return namespace;
+}
+
+export async function untilReady(namespace, copies) {
+  const states = async () =>
+    (await statusJson('-n', namespace)).workloads.flatMap((workload) =>
+      workload.copies.map(({ state }) => state),
+    );
+  await expectSoon(
+    states,
+    Array.from({ length: copies }, () => 'Ready'),
+  );
 }

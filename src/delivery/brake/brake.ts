@@ -140,7 +140,7 @@ export class Brake {
   /** A replacement that was slow to become healthy ends the hold as a quick one would have spared it. */
   #liftIfReplaced(hold: RemovalHold): void {
     if (hold.spec.reason !== 'LastHealthyCopy' || hold.spec.decision) return;
-    const identities = hold.spec.removals.map(identityOf);
+    const identities = this.holds.remainderOf(hold).removals.map(identityOf);
     const view = this.#view([]);
     const worksOf = view.works.index(byTemplate);
     if (!identities.every((identity) => hasHealthyCopy(identity, worksOf(identity), view))) return;

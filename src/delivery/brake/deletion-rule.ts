@@ -32,6 +32,8 @@ export function stillCounting({ deletions, settings, works, now }: BrakeView): D
   );
 }
 
+const namespaceOf = (identity: string): string | undefined => parseIdentity(identity).namespace;
+
 /** Holds the deletions that pass a limit, and those beside them in their namespaces that would not count alone. */
 export function holdDeletions(deleted: Leaving[], counted: Set<string>, view: BrakeView): Finding[] {
   if (counted.size === 0) return [];
@@ -42,7 +44,6 @@ export function holdDeletions(deleted: Leaving[], counted: Set<string>, view: Br
     ...held.map(identityOf),
     ...counted,
   ]);
-  const namespaceOf = (identity: string): string | undefined => parseIdentity(identity).namespace;
   const window = windowSeconds % 60 === 0 ? countOf(windowSeconds / 60, 'minute') : `${windowSeconds} s`;
 
   function finding(

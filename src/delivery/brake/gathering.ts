@@ -19,10 +19,12 @@ export class Gathering {
   readonly #arrivals = new Set<string>();
   #openedAt = 0;
   #addedAt = 0;
-  #editedAt = -Infinity;
+  #editedAt: number;
 
   constructor(clock: Clock) {
     this.#clock = clock;
+    // Edits may have been made while no hub ran.
+    this.#editedAt = clock.now();
   }
 
   /** When the batch is to be judged: after a quiet spell, or when its time is up. Undefined if there is none. */

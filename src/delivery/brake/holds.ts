@@ -41,8 +41,9 @@ export class Holds {
     informer.subscribe(scope, ({ object, previous, current }) => {
       if (!current) this.#withdrawn.delete(object.metadata.name);
       else this.#loop.enqueueAfter(object.metadata.name, SHRINK_AFTER_MS);
-      if (!previous || !current || previous.spec.decision !== current.spec.decision)
+      if (!previous || !current || previous.spec.decision !== current.spec.decision) {
         wake(byHeldTemplate(object));
+      }
     });
   }
 
@@ -64,7 +65,7 @@ export class Holds {
   waiting(): RemovalHold[] {
     return this.#cache
       .list()
-      .map((hold) => ({ ...hold, spec: this.#remainderOf(hold) }))
+      .map((hold) => ({ ...hold, spec: this.remainderOf(hold) }))
       .filter(({ spec }) => !spec.decision && spec.copies > 0);
   }
 
@@ -74,11 +75,12 @@ export class Holds {
       const { clusters = [] } =
         hold.spec.removals.find((template) => identityOf(template) === identity) ?? {};
       const others = clusters.filter((member) => !members.has(member));
-      if (others.length > 0)
+      if (others.length > 0) {
         this.withdraw(
           hold,
           others.map((member) => copyKey({ identity, member })),
         );
+      }
     }
   }
 
@@ -102,7 +104,8 @@ export class Holds {
     );
   }
 
-  #remainderOf({ metadata, spec }: RemovalHold): HoldSpec {
+  /** A hold's spec, without the copies that were withdrawn and that its stored list has yet to lose. */
+  remainderOf({ metadata, spec }: RemovalHold): HoldSpec {
     const withdrawn = this.#withdrawn.get(metadata.name);
     if (!withdrawn) return spec;
     const removals = spec.removals.flatMap((template): HeldTemplate | [] => {
@@ -117,7 +120,7 @@ export class Holds {
     const { client, events } = this.#fleet;
     const hold = this.#cache.get(name);
     if (!hold) return;
-    const spec = this.#remainderOf(hold);
+    const spec = this.remainderOf(hold);
     if (spec.removals.length === 0) {
       if (hold.metadata.finalizers?.length) await removeFinalizer(client, hold, FINALIZERS.hold);
       await client.delete(RemovalHold, { name });

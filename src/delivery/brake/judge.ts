@@ -63,9 +63,10 @@ function holdData(batch: Leaving[]): Finding[] {
   });
 }
 
+const placeOf = ({ member, change }: Leaving): string => `${member} ${change?.policy}`;
+
 /** What a held copy needs in order to go on working: what it refers to, and what its policy placed beside it. */
 function companionsOf(held: Leaving[], others: Leaving[]): Leaving[] {
-  const placeOf = ({ member, change }: Leaving): string => `${member} ${change?.policy}`;
   const places = new Set(held.filter(({ change }) => change).map(placeOf));
   const fellows = new Set(others.filter((copy) => places.has(placeOf(copy))));
   const used = new Set(

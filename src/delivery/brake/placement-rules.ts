@@ -9,9 +9,10 @@ import type { Neighbours } from './neighbours.ts';
 
 // The rules for removals that come of an edit to a policy or to a member.
 
+const formerOf = (copies: Leaving[]): number =>
+  Math.max(copies[0]?.change?.formerMembers ?? 0, copies.length);
+
 export function holdManyMembers(moved: Leaving[], { settings }: BrakeView): Finding[] {
-  const formerOf = (copies: Leaving[]): number =>
-    Math.max(copies[0]?.change?.formerMembers ?? 0, copies.length);
   const tripped = [...groupBy(moved, ({ identity }) => identity).values()].filter(
     (copies) => copies.length > 1 && copies.length * 100 > formerOf(copies) * settings.percentOfMembers,
   );

@@ -32,8 +32,9 @@ export class MemberAccess {
   }
 
   async close(): Promise<void> {
-    for (const reached of await Promise.all(this.#reached.values()))
+    for (const reached of await Promise.all(this.#reached.values())) {
       if ('client' in reached) reached.client.close();
+    }
   }
 
   async #tryRoutes(cluster: Cluster): Promise<Reached> {

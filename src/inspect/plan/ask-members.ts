@@ -47,8 +47,9 @@ export async function askMembers(
     }
     for (const { step, manifest } of planned) {
       const isPolicy = isEnforcementKind(step) && Object.hasOwn(POLICY_SPECS, step.kind);
-      if (isPolicy && step.action !== 'remove')
+      if (isPolicy && step.action !== 'remove') {
         answers.arrivals.push({ member, policy: manifest as unknown as AnyPolicy, reached });
+      }
     }
   });
   return answers;

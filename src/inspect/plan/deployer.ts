@@ -23,9 +23,10 @@ const HELM_KEYS = {
   annotations: ['meta.helm.sh/release-name', 'meta.helm.sh/release-namespace'],
 };
 
+const sizeOf = ({ fieldsV1 }: ManagedFieldsEntry): number => JSON.stringify(fieldsV1 ?? {}).length;
+
 /** The manager that was named, or else the deploying tool that owns most of the object. */
 export function deployerOf(stored: UntypedObject | undefined, named: string | undefined): Deployer {
-  const sizeOf = ({ fieldsV1 }: ManagedFieldsEntry): number => JSON.stringify(fieldsV1 ?? {}).length;
   const [entry] = (stored?.metadata.managedFields ?? [])
     .filter(({ subresource, manager }) => !subresource && (named === undefined || manager === named))
     .filter(({ operation, manager = '' }) => operation === 'Apply' || MERGING_CLIENTS.has(manager))
@@ -55,8 +56,9 @@ export function mergedOver(input: unknown, stored: unknown, owned: FieldTree): u
   if (!isRecord(stored) || (input !== undefined && !isRecord(input))) return input;
   const fields = Object.keys({ ...stored, ...input }).map((key) => {
     const [given, branch] = [valueAt(input, key), valueAt(owned, `f:${key}`)];
-    if (!isRecord(branch))
+    if (!isRecord(branch)) {
       return [key, given === undefined ? stored[key] : mergedOver(given, stored[key], {})];
+    }
     const isShared = Object.keys(branch).some((step) => step.startsWith('f:'));
     return [key, isShared ? mergedOver(given, stored[key], branch) : given];
   });

@@ -36,10 +36,12 @@ export function placementNotes({ plans }: Simulation, edits: Edit[]): string[] {
     if (!policy && !everywhere && reports.length === 0) {
       if (edited.has(identity)) texts.push('No policy selects it, so it goes to no member');
     } else if (problem && isNews('Scheduled', problem.message)) texts.push(problem.message);
-    if (evictions.condition && isNews('Evicted', evictions.condition.message))
+    if (evictions.condition && isNews('Evicted', evictions.condition.message)) {
       texts.push(evictions.condition.message);
-    if (placed && placed.recheckAt < Infinity)
+    }
+    if (placed && placed.recheckAt < Infinity) {
       texts.push(`It may move at ${timestamp(placed.recheckAt)}, when a toleration ends`);
+    }
     return texts.map((text) => ({ name, text }));
   });
   return [...groupBy(notes, ({ text }) => text)].map(

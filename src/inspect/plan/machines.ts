@@ -63,8 +63,9 @@ async function machinesOf(owner: UntypedObject, client: Client): Promise<Machine
     if (isKind(owner, Namespace)) return true;
     if (isKind(owner, Cluster)) return machine.spec.clusterName === name;
     if (isKind(owner, Machine)) return machine.metadata.name === name;
-    if (isKind(owner, MachineDeployment))
+    if (isKind(owner, MachineDeployment)) {
       return machine.metadata.labels?.[LABELS.deployment] === asLabel(name);
+    }
     return controllerName(machine, owner) === name;
   };
   return (await client.list(Machine, { namespace })).items

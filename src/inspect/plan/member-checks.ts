@@ -30,17 +30,21 @@ export async function check(planned: Planned, site: MemberCheck): Promise<(Plann
   const withStep = (more: Partial<Step>): Planned[] => [{ ...planned, step: { ...planned.step, ...more } }];
   try {
     const outcome = await (planned.step.action === 'remove' ? tryRemoval : tryWrite)(planned, site);
-    if (typeof outcome === 'string')
+    if (typeof outcome === 'string') {
       return [{ member: planned.member, text: `${describeRef(planned.step)} ${outcome}` }];
+    }
     return outcome ? withStep(outcome) : [];
   } catch (error) {
-    if (awaitsContainer(error, planned, site))
+    if (awaitsContainer(error, planned, site)) {
       return withStep({ unchecked: 'its namespace or its CRD is not there yet' });
+    }
     if (error instanceof UnknownKindError) return withStep({ denial: error.message });
-    if (!(error instanceof ApiError) || error.code === 401 || error.code === 429 || error.code > 500)
+    if (!(error instanceof ApiError) || error.code === 401 || error.code === 429 || error.code > 500) {
       throw error;
-    if (error.code === 403 && !(await mayWrite(planned, site)))
+    }
+    if (error.code === 403 && !(await mayWrite(planned, site))) {
       return withStep({ unchecked: 'you may not write it there' });
+    }
     return withStep({ denial: redact(error.status.message ?? messageOf(error), planned.manifest) });
   }
 }
@@ -98,8 +102,9 @@ async function tryPod(
     return {};
   } catch (error) {
     if (!(error instanceof ApiError) || ![400, 403, 422].includes(error.code)) throw error;
-    if (error.code === 403 && !(await mayDo(client, 'create', pod, 'pods')))
+    if (error.code === 403 && !(await mayDo(client, 'create', pod, 'pods'))) {
       return { unchecked: 'you may not try a pod there' };
+    }
     return {
       denial: `its pods would be refused: ${(error.status.message ?? error.message).replaceAll(pod.metadata.name, workload.metadata.name)}`,
     };

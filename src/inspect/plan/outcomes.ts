@@ -2,7 +2,7 @@ import { groupBy } from '../../delivery/brake/batch.ts';
 import { identityOf } from '../../delivery/names.ts';
 import { listOf } from '../../delivery/wording.ts';
 import { compareText, stringifyJson } from '../../kube/json.ts';
-import { compareNames } from '../members.ts';
+import { compareNames, withoutName } from '../members.ts';
 import type { Change, Outcome, Step } from './preview.ts';
 import type { Planned, Remark } from './steps.ts';
 
@@ -20,19 +20,18 @@ export function outcomesOf(planned: Planned[], unknown: ReadonlyMap<string, stri
       )
       .map(({ step }) => step);
     const problem = unknown.get(member);
+    const shared = steps.map((step) =>
+      step.denial ? { ...step, denial: withoutName(step.denial, member) } : step,
+    );
     // Why members cannot be asked differs in their addresses. The first one's reason stands for the rest.
-    return { member, steps, problem, key: stringifyJson([steps, problem !== undefined]) };
+    return { member, steps, shared, problem, key: stringifyJson([shared, problem !== undefined]) };
   });
-  return [
-    ...groupBy(
-      own.toSorted((left, right) => compareNames(left.member, right.member)),
-      ({ key }) => key,
-    ).values(),
-  ]
-    .map((group) => ({
-      clusters: group.map(({ member }) => member),
-      steps: group[0].steps,
-      unknown: group[0].problem,
+  const inOrder = own.toSorted((left, right) => compareNames(left.member, right.member));
+  return [...groupBy(inOrder, ({ key }) => key).values()]
+    .map(([first, ...others]) => ({
+      clusters: [first, ...others].map(({ member }) => member),
+      steps: others.length > 0 ? first.shared : first.steps,
+      unknown: first.problem,
     }))
     .toSorted((left, right) => right.clusters.length - left.clusters.length);
 }

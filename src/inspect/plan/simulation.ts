@@ -77,8 +77,9 @@ export class Simulation {
       const isNew = ({ metadata }: Work): boolean =>
         this.effects.has(keyOf(metadata)) && !this.effects.get(keyOf(metadata))?.before;
       const admitted = this.#brake.admit([...this.#asked.values()].flat(), isNew);
-      for (const removal of admitted.filter((each) => !waitsForContents(each, this.#snapshot.works)))
+      for (const removal of admitted.filter((each) => !waitsForContents(each, this.#snapshot.works))) {
         this.#remove(removal);
+      }
       for (const { plan } of this.#queue.size > 0 ? this.plans.values() : []) {
         if (plan.evictions.condition) this.#enqueue([refOf(plan.template)]);
       }
@@ -98,8 +99,9 @@ export class Simulation {
     }
     if (isOnItsWayOut(template, this.#snapshot)) return;
     const looks = (this.#looks.get(identity) ?? 0) + 1;
-    if (looks > MOST_LOOKS)
+    if (looks > MOST_LOOKS) {
       throw new Error(`The placement of ${describeObject(template)} does not come to rest`);
+    }
     this.#looks.set(identity, looks);
     this.#adoptHeldRun(identity, template);
 
@@ -117,8 +119,9 @@ export class Simulation {
   #adoptHeldRun(identity: string, template: UntypedObject): void {
     const run = runOf(template);
     for (const work of run ? this.#snapshot.worksOf(identity) : []) {
-      if (!run || !this.#brake.isHeldAlready(identity, memberOfWork(work)) || !isSameRun(work, template))
+      if (!run || !this.#brake.isHeldAlready(identity, memberOfWork(work)) || !isSameRun(work, template)) {
         continue;
+      }
       const annotations = { ...work.metadata.annotations, [ANNOTATIONS.run]: run };
       this.#snapshot.works.set({ ...work, metadata: { ...work.metadata, annotations } });
     }
@@ -168,10 +171,11 @@ export class Simulation {
     this.#record(work, work, { after: undefined, removal });
     const template = templateOf(work);
     // A Namespace or a CRD may have been waiting for this.
-    if (template)
+    if (template) {
       this.#enqueue(
         containersOf(template).filter((container) => this.#asked.get(identityOf(container))?.length),
       );
+    }
   }
 
   #record(work: Work, stored: Work | undefined, outcome: Pick<Effect, 'after' | 'removal'>): void {

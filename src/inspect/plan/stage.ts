@@ -55,16 +55,17 @@ export async function stage(
     const store = policyStoreFor(object, snapshot);
     if (store) {
       put(store, object, after);
-      if (!object.kind.endsWith('OverridePolicy'))
+      if (!object.kind.endsWith('OverridePolicy')) {
         snapshot.policyEdits.set(keyOf(object.metadata), POLICY_VERSION);
+      }
       policies.push(...([before ?? [], after ?? []].flat() as unknown as Policy[]));
     } else if (isKind(object, api.Cluster)) {
       changesMembers = true;
       stageMember(object as UntypedObject & Cluster, after === undefined, snapshot);
     } else if (isTemplateKind(object)) {
-      if (after)
+      if (after) {
         templates.put({ ...after, metadata: { ...after.metadata, resourceVersion: TEMPLATE_VERSION } });
-      else templates.remove(refOf(object));
+      } else templates.remove(refOf(object));
       if (isKind(object, Namespace)) put(snapshot.namespaces, object, after);
       touched.push(refOf(object));
     }
@@ -99,8 +100,9 @@ function put<T extends KubeObject>(store: Store<T>, object: KubeObject, after: K
 function stageMember(cluster: Cluster, leaves: boolean, { clusters, works }: FleetSnapshot): void {
   put(clusters, cluster, leaves ? undefined : cluster);
   if (!leaves) return;
-  for (const { metadata } of works.list(executionNamespace(cluster.metadata.name)))
+  for (const { metadata } of works.list(executionNamespace(cluster.metadata.name))) {
     works.delete(keyOf(metadata));
+  }
 }
 
 /** Deletes what is in a deleted Namespace or of a deleted CRD's kind, and gives those templates. */

@@ -64,8 +64,9 @@ export function stepsOf(effect: Effect, traitsOf: (work: Work) => Traits | undef
   const isKept = hasCopy && !removal;
   const isBehind = before !== undefined && !isFollowed(before) && appliedCondition(before)?.status !== 'True';
   if (isKept && sameJson(old, manifest) && !(isBehind && isFollowed(after))) return results;
-  if (isFollowed(after))
+  if (isFollowed(after)) {
     return [...results, planned(isKept ? 'update' : 'create', isKept ? old : undefined, manifest, after)];
+  }
   const until = heldUntilIn(after);
   return [
     ...results,

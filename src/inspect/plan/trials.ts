@@ -48,8 +48,9 @@ export async function tryAll(documents: Document[], fieldManager: string | undef
   for (const { trial, api, client, object, place } of results) {
     if ('refusal' in trial) trials.errors.push(`${place}: ${trial.refusal}`);
     else if (trial.edit) trials.edits.push({ ...trial.edit, api, client });
-    if ('note' in trial && trial.note)
+    if ('note' in trial && trial.note) {
       trials.notes.push(trial.edit ? trial.note : `${describeObject(object)}: ${trial.note}`);
+    }
   }
   return { ...trials, notes: [...new Set(trials.notes)] };
 }
@@ -73,8 +74,9 @@ export function memberEditsFor(edits: Edit[], { clusters }: FleetSnapshot): Edit
       !before ||
       !isKind(before, Cluster) ||
       (after && sameJson(before.metadata.labels, after.metadata.labels))
-    )
+    ) {
       return [];
+    }
     return clusters
       .index(originOf)(keyOf(before.metadata))
       .map((member) => {

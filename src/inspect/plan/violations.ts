@@ -85,12 +85,13 @@ export async function countViolations(
         tally.judged++;
         if (allowed) continue;
         tally.violating++;
-        if (tally.examples.length < MOST_EXAMPLES)
+        if (tally.examples.length < MOST_EXAMPLES) {
           tally.examples.push({
             cluster: member,
             object: describeObject(object),
             message: redact(message, object),
           });
+        }
       }
     } catch (error) {
       tally.unknown.push(`${member}: ${messageOf(error)}`);

@@ -115,14 +115,15 @@ function isBehind({ cluster, plan, work }: Copy): boolean {
   return !work || (desired !== undefined && !isUpToDate(work, desired));
 }
 
+const waiting = (reason: string, cause: string): Stop => ({
+  step: 'apply',
+  reason,
+  cause,
+  fix: 'Ask again in a moment',
+});
+
 function apply(copy: Copy): Stop | undefined {
   const { work, plan } = copy;
-  const waiting = (reason: string, cause: string): Stop => ({
-    step: 'apply',
-    reason,
-    cause,
-    fix: 'Ask again in a moment',
-  });
   if (!plan || plan.removals.some((removal) => removal.work === work)) {
     return waiting(
       'Removing',

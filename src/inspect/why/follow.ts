@@ -1,6 +1,7 @@
 import { ANNOTATIONS } from '../../api/keys.ts';
 import { manifestOf } from '../../delivery/manifest.ts';
 import { runsPods } from '../../delivery/pod-spec.ts';
+import { hasEnded } from '../../delivery/runs.ts';
 import { messageOf } from '../../kube/errors.ts';
 import type { MemberAccess } from '../fleet/member-access.ts';
 import { replicasIn } from '../workloads.ts';
@@ -27,27 +28,35 @@ export async function follow(copy: Copy, access: MemberAccess, mayAsk: () => boo
   }
   const stop = firstStop(copy);
   const overrides = work?.metadata.annotations?.[ANNOTATIONS.overrides];
-  if (overrides && stop?.step !== 'override')
+  if (overrides && stop?.step !== 'override') {
     answer.passed.push({ step: 'override', detail: `It is changed by ${overrides.replaceAll(',', ', ')}` });
+  }
   const manifest = manifestOf(work);
   if (stop || !work || !manifest) return { ...answer, stop };
 
   answer.passed.push({ step: 'apply', detail: 'Its latest version is applied' });
-  if (work.status?.manifestStatuses?.[0]?.health === 'Healthy') {
-    const replicas = replicasIn(work);
-    if (replicas)
-      answer.passed.push({
-        step: 'pods',
-        detail: `${replicas.ready} of ${replicas.wanted} replicas are ready`,
-      });
-    return answer;
+  const [report] = work.status?.manifestStatuses ?? [];
+  // A Job counts as healthy until it fails, also while none of its pods can start.
+  const isStalled =
+    manifest.kind === 'Job' && !hasEnded(manifest.kind, report?.status) && !report?.status?.ready;
+  const reported = report?.health === 'Healthy' ? undefined : fromStatus(work);
+  const replicas = replicasIn(work);
+  if (!reported && replicas) {
+    answer.passed.push({
+      step: 'pods',
+      detail: `${replicas.ready} of ${replicas.wanted} replicas are ready`,
+    });
   }
-  const reported = fromStatus(work);
-  if (reported.reason !== 'NotHealthy' || !runsPods(manifest)) return { ...answer, stop: reported };
-  const unasked = (why: string): MemberAnswer => ({
-    ...answer,
-    stop: { ...reported, details: [`Its pods were not looked at: ${why}`] },
-  });
+  if (reported ? reported.reason !== 'NotHealthy' || !runsPods(manifest) : !isStalled) {
+    return { ...answer, stop: reported };
+  }
+
+  const unasked = (why: string): MemberAnswer => {
+    const detail = `Its pods were not looked at: ${why}`;
+    return reported
+      ? { ...answer, stop: { ...reported, details: [detail] } }
+      : { ...answer, passed: [...answer.passed, { step: 'pods', detail }] };
+  };
   if (!mayAsk()) return unasked('ask about one member with --cluster');
   const reached = await access.reach(cluster);
   if ('problem' in reached) return unasked(reached.problem);

@@ -11,6 +11,8 @@ import type { Passed, Stop } from './answer.ts';
 
 const MOST_NEAR_MISSES = 5;
 
+const passed = (detail: string): Passed => ({ step: 'match', detail });
+
 /** Which policy has a template and which others would, or why none does. `all` are the policies of every namespace. */
 export function explainMatch(
   plan: Plan,
@@ -18,7 +20,6 @@ export function explainMatch(
   all: Policy[],
 ): Passed[] | Stop {
   const { template, policy, everywhere } = plan;
-  const passed = (detail: string): Passed => ({ step: 'match', detail });
   if (!isTemplate(template)) {
     const cause =
       'It is one of the objects that Kubernetes, Helm or Fleetkeel keep for themselves, or is in such a namespace, and is never dispatched';
@@ -74,11 +75,13 @@ function whyItLoses(rival: Policy, winner: Policy, closeness: (policy: Policy) =
   const scope = Number(Boolean(winner.metadata.namespace)) - Number(Boolean(rival.metadata.namespace));
   const priority = winner.spec.priority - rival.spec.priority;
   if (scope > 0) return 'a PropagationPolicy beats a cluster one';
-  if (scope === 0 && priority > 0)
+  if (scope === 0 && priority > 0) {
     return `its priority, ${rival.spec.priority}, is below ${winner.spec.priority}`;
+  }
   if (scope < 0 || priority < 0) return 'it came later, and takes over only with preemption: Always';
-  if (closeness(winner) > closeness(rival))
+  if (closeness(winner) > closeness(rival)) {
     return 'less closely; a name beats labels, and labels beat a kind';
+  }
   return 'at the same priority, the policy that had it first keeps it';
 }
 
@@ -104,22 +107,23 @@ function nearMisses(template: KubeObject, policies: Policy[]): NearMiss[] {
     .slice(0, MOST_NEAR_MISSES);
 }
 
+const inPolicy = (field: string, found: string, wanted: string, isSlip: boolean): NearMiss[] =>
+  found === wanted
+    ? []
+    : [
+        {
+          text: `it selects the ${field} ${found}, and this is ${wanted}`,
+          fix: `Write ${field}: ${wanted} in its resourceSelectors`,
+          isSlip,
+        },
+      ];
+
 /** None for a selector that is plainly about something else. */
 function faultsOf(
   selector: ResourceSelector,
   policy: Policy,
   { apiVersion, kind, metadata }: KubeObject,
 ): NearMiss[] {
-  const inPolicy = (field: string, found: string, wanted: string, isSlip: boolean): NearMiss[] =>
-    found === wanted
-      ? []
-      : [
-          {
-            text: `it selects the ${field} ${found}, and this is ${wanted}`,
-            fix: `Write ${field}: ${wanted} in its resourceSelectors`,
-            isSlip,
-          },
-        ];
   if (selector.kind !== kind && !isNearMiss(selector.kind, kind)) return [];
   const faults = [
     ...inPolicy('kind', selector.kind, kind, true),
@@ -133,15 +137,22 @@ function faultsOf(
       : 'Use a ClusterPropagationPolicy';
     const own = metadata.namespace ? `this is in ${metadata.namespace}` : 'this is in none';
     // Every other team's policy for the same kind is not a near miss.
-    if (!selector.name && metadata.namespace && scope !== 'default' && !isNearMiss(scope, metadata.namespace))
+    if (
+      !selector.name &&
+      metadata.namespace &&
+      scope !== 'default' &&
+      !isNearMiss(scope, metadata.namespace)
+    ) {
       return [];
+    }
     faults.push({ text: `it selects only in the namespace ${scope}, and ${own}`, fix, isSlip: false });
   }
-  if (selector.name)
+  if (selector.name) {
     return [
       ...faults,
       ...inPolicy('name', selector.name, metadata.name, isNearMiss(selector.name, metadata.name)),
     ];
+  }
   const labels = labelMismatches(selector.labelSelector ?? {}, metadata.labels);
   if (labels.length === 0) return faults;
   const [wanted, found] = [

@@ -18,15 +18,17 @@ const stop = (reason: string, cause: string, fix: string): Stop => ({ step: 'pod
 /** What an unhealthy copy's own status says, as its Work reports it. */
 export function fromStatus(work: Work): Stop {
   const { status } = work.status?.manifestStatuses?.[0] ?? {};
-  if (holds(status, 'ReplicaFailure'))
+  if (holds(status, 'ReplicaFailure')) {
     return podsRefused(String(conditionIn(status, 'ReplicaFailure')?.message));
+  }
   const failure = jobFailureIn(work);
-  if (failure)
+  if (failure) {
     return stop(
       'JobFailed',
       failure,
       'Read its logs on the member; to run it again, delete it and apply it again',
     );
+  }
 
   const replicas = replicasIn(work);
   const said =
@@ -74,7 +76,7 @@ export async function fromPods(member: Client, manifest: UntypedObject): Promise
 }
 
 async function podsOf(member: Client, copy: UntypedObject): Promise<Pod[]> {
-  if (copy.kind === Pod.kind) return [copy as Pod];
+  if (copy.kind === Pod.kind) return [copy];
   const selector = valueAt(copy, 'spec', 'selector');
   if (!selector) return [];
   const labels = (
@@ -84,8 +86,9 @@ async function podsOf(member: Client, copy: UntypedObject): Promise<Pod[]> {
     namespace: copy.metadata.namespace,
     labels,
     pageSize: MOST_PODS,
-  }))
+  })) {
     return items;
+  }
   return [];
 }
 
@@ -131,10 +134,11 @@ function troubleIn({ name, image, state, lastState }: ContainerStatus, pod: stri
   );
 }
 
+const timeOf = (event: Event): number =>
+  Date.parse(event.lastTimestamp ?? event.metadata.creationTimestamp ?? '');
+
 async function lastWarningOn(member: Client, { metadata }: Pod | UntypedObject): Promise<Event | undefined> {
   const fields = `type=Warning,involvedObject.uid=${metadata.uid}`;
   const { items } = await member.list(Event, { namespace: metadata.namespace, fields });
-  const timeOf = (event: Event): number =>
-    Date.parse(event.lastTimestamp ?? event.metadata.creationTimestamp ?? '');
   return items.toSorted((left, right) => timeOf(right) - timeOf(left))[0];
 }

@@ -9,7 +9,8 @@ import type { Passed, Stop } from './answer.ts';
 const MOST_EXPLAINED = 5;
 
 const FIXES: Record<Problem['reason'] | Absence['reason'], string> = {
-  NoClusterFit: "Change the policy's placement, or the members' labels or taints",
+  NoClusterFit:
+    "Change the policy's placement, or the members' labels or taints. A custom kind needs its CRD dispatched too",
   Unschedulable: 'Ask for fewer replicas or resources, add nodes, or let the policy use more members',
   NoPolicy: 'Add a policy that selects it',
   WaitingForOverrides: 'Create that override policy, or take it out of dependentOverrides',
@@ -57,8 +58,9 @@ export function whyNotOn(cluster: Cluster, { policy, placed, problem }: Plan): S
     const { reason, text } = absenceOf(cluster, placed);
     return { step: 'schedule', reason, cause: `${describeObject(policy)} ${text}`, fix: FIXES[reason] };
   }
-  if (problem)
+  if (problem) {
     return { step: 'schedule', reason: problem.reason, cause: problem.message, fix: FIXES[problem.reason] };
+  }
   const cause = `Nothing that brings it along is on ${cluster.metadata.name}`;
   return { step: 'schedule', reason: 'NotRequired', cause, fix: 'Select it with a policy of its own' };
 }

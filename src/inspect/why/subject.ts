@@ -46,8 +46,9 @@ export async function candidatesOn(
 /** What a question means on the fleet API. A kind whose CRD was deleted lives on in the hold of its objects. */
 export async function subjectOf(fleet: Client, question: Question): Promise<ObjectRef | undefined> {
   const candidates = await candidatesOn(fleet, question);
-  for (const candidate of candidates.length > 1 ? candidates : [])
+  for (const candidate of candidates.length > 1 ? candidates : []) {
     if (await fleet.find(candidate, candidate)) return candidate;
+  }
   if (candidates[0]) return candidates[0];
   const held = (await readHolds(fleet))
     .flatMap(({ removals }) => removals)
@@ -75,12 +76,13 @@ export async function whereElse(
     details.push(`The management API could not be asked: ${messageOf(error)}`);
   }
   const stop = { step: 'exists', reason: 'NotFound', details } as const;
-  if (!subject)
+  if (!subject) {
     return {
       ...stop,
       cause: `The fleet API serves no kind named ${question.kind}`,
       fix: 'Check the spelling, or apply its CRD to the fleet API',
     };
+  }
 
   const fields = `metadata.name=${question.name.replace(/[\\,=]/g, '\\$&')}`;
   const namesakes: KubeObject[] = subject.namespace

@@ -42,8 +42,9 @@ export async function explain(question: Question, site: WhySite): Promise<Answer
   const templates = new Templates(fleet, snapshot);
   const [watched, ...otherVersions] = await templates.read(subject);
   const template = watched ?? (await templates.find(subject));
-  if (!template && snapshot.worksOf(identityOf(subject)).length === 0)
+  if (!template && snapshot.worksOf(identityOf(subject)).length === 0) {
     return missing(question, subject, site);
+  }
 
   const answer: Answer = { object: subject, ok: false, passed: [], members: [] };
   let plan: Plan | undefined;
@@ -90,8 +91,9 @@ async function missing(
 }
 
 function clustersAskedAbout({ cluster }: Question, { clusters }: FleetSnapshot): Cluster[] {
-  if (cluster === undefined)
+  if (cluster === undefined) {
     return clusters.list().toSorted((left, right) => compareNames(left.metadata.name, right.metadata.name));
+  }
   const found = clusters.get(cluster);
   if (!found) throw new Error(`There is no member ${cluster}; "fleetkeel status" lists them`);
   return [found];

@@ -1,0 +1,2 @@
+release: 0
+withService: true
