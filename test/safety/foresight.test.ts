@@ -28,7 +28,8 @@ const oneOf = fc.constantFrom;
 const team = oneOf('red', 'blue');
 const someMembers = fc.subarray(NAMES, { minLength: 1 });
 const affinity = fc.oneof(
-  fc.constant({}),
+  // Kubernetes' server-side apply turns a map that is emptied into a null, which the CRD refuses.
+  fc.constant({ exclude: ['no-such-member'] }),
   someMembers.map((clusterNames) => ({ clusterNames })),
   oneOf('east', 'west').map((zone) => ({ labelSelector: { matchLabels: { zone } } })),
 );
@@ -189,15 +190,18 @@ test(
         input,
       );
       const { changes, outcomes, holds, notes, errors } = JSON.parse(planned.stdout);
-      const about = { index, isDeletion, input: input.input, notes, errors };
+      const denials = outcomes.flatMap(({ steps }) => steps.flatMap(({ denial }) => denial ?? []));
+      const about = { index, isDeletion, input: input.input, notes };
       const happened = async () => ({
         about,
         changes: changesBetween(copies, await readCopies(namespace)),
         held: heldIn((await listHolds()).map(({ spec }) => spec)),
       });
-      expect({ about, status: planned.status }).toEqual({
+      expect({ about, status: planned.status, errors, denials }).toEqual({
         about,
         status: holds.length > 0 ? 3 : changes.length > 0 ? 2 : 0,
+        errors: [],
+        denials: [],
       });
 
       const act = () =>
