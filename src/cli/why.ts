@@ -1,11 +1,11 @@
 import type { Repair } from '../api/work/work.ts';
-import { groupBy } from '../delivery/brake/batch.ts';
 import { describeRef } from '../delivery/names.ts';
 import { countOf, listOf } from '../delivery/wording.ts';
 import { MemberAccess } from '../inspect/fleet/member-access.ts';
 import { withoutName } from '../inspect/members.ts';
 import type { Answer, MemberAnswer, Passed, Stop } from '../inspect/why/answer.ts';
 import { explain } from '../inspect/why/why.ts';
+import { groupBy } from '../runtime/group-by.ts';
 import { Apis } from './apis.ts';
 import type { GlobalOptions } from './options.ts';
 import { oneLine, outputFormat, print, printData } from './output.ts';

@@ -1,6 +1,6 @@
 import { LABELS } from '../api/keys.ts';
 import type { Work } from '../api/work/work.ts';
-import { isRecord, valueAt, without } from '../kube/json.ts';
+import { isRecord, stringifyJson, valueAt, without } from '../kube/json.ts';
 import { groupKind, type KubeObject, type UntypedObject } from '../kube/object.ts';
 import { TerminalError } from '../runtime/errors.ts';
 
@@ -68,16 +68,23 @@ export function readManifest(entry: unknown, ordinal: number): UntypedObject {
 /** A server's complaint about a Secret may quote its values, and ours go into conditions, events and logs. */
 export function redact(message: string, entry: unknown): string {
   if (valueAt(entry, 'kind') !== 'Secret') return message;
-  const [data = [], plain = []] = ['data', 'stringData'].map((field) =>
-    Object.values(valueAt(entry, field) ?? {}).map(String),
-  );
+  const [data = [], plain = []] = ['data', 'stringData'].map((field) => leavesOf(valueAt(entry, field)));
   const values = [
     ...data,
     ...data.map((text) => Buffer.from(text, 'base64').toString()),
     ...plain,
     ...plain.map((text) => Buffer.from(text).toString('base64')),
   ];
+  // A value of the wrong type is quoted in the server's own notation, which need not be ours.
+  const withoutQuote = message.replace(/, got .*/s, '');
   return values
     .filter((value) => value.length > 3)
-    .reduce((text, value) => text.replaceAll(value, '***'), message);
+    .reduce((text, value) => text.replaceAll(value, '***'), withoutQuote);
+}
+
+function leavesOf(value: unknown): string[] {
+  if (value === undefined || value === null) return [];
+  return typeof value === 'object'
+    ? Object.values(value).flatMap(leavesOf)
+    : [typeof value === 'string' ? value : stringifyJson(value)];
 }

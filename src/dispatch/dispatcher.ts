@@ -18,7 +18,7 @@ import { startLoop } from '../runtime/loop.ts';
 import type { Scope } from '../runtime/scope.ts';
 import { bindingInformers, Bindings } from './bindings.ts';
 import { isPreserved } from './claims.ts';
-import { dependenciesOf } from './dependencies.ts';
+import { byDependency, dependenciesOf } from './dependencies.ts';
 import { startEarlyEdits } from './early-edits.ts';
 import { definitionsOn } from './kinds.ts';
 import { LostWorks } from './lost-works.ts';
@@ -76,6 +76,7 @@ export function startDispatch(scope: Scope, fleet: Connection): void {
       return !found || isBeingDeleted(found);
     },
     isPreserved: (work) => isPreserved(work, caches),
+    dependantsOf: (identity) => caches.works.index(byDependency)(identity),
   });
   const { clock } = scope.services;
   const dispatcher: Dispatcher = {
@@ -83,6 +84,7 @@ export function startDispatch(scope: Scope, fleet: Connection): void {
     fleet,
     clock,
     sources: new Sources(scope, fleet, (identity, priority) => {
+      if (priority === 'edit') brake.noteEdit();
       loop.enqueue(identity, priority);
       early.consider(identity, priority);
     }),
@@ -108,14 +110,14 @@ export function startDispatch(scope: Scope, fleet: Connection): void {
   for (const informer of [policies, clusterPolicies, overrides, clusterOverrides] as const) {
     informer.subscribe(scope, (change: Change<Policy | OverridePolicy>) => {
       if (change.previous && priorityOf(change) === 'backlog') return;
-      brake.noteChange(change);
+      if (!change.initial) brake.noteEdit();
       judgePolicies();
       triggers.onPolicyChange(change, dispatcher);
     });
   }
   works.subscribe(scope, (change) => triggers.onWorkChange(change, dispatcher));
   clusters.subscribe(scope, (change) => {
-    brake.noteChange(change);
+    if (priorityOf(change) === 'edit') brake.noteEdit();
     triggers.onClusterChange(change, dispatcher);
   });
   namespaces.subscribe(scope, (change) => triggers.onNamespaceChange(change, dispatcher));

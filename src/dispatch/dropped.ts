@@ -1,11 +1,11 @@
-import type { Placement } from '../api/policy/placement.ts';
-import type { Target } from '../api/work/binding.ts';
+import type { Cluster } from '../api/cluster/cluster.ts';
+import { TAINTS } from '../api/keys.ts';
+import { isOutageTaint } from '../delivery/member.ts';
 import { memberOf } from '../delivery/names.ts';
 import { removalOf } from '../delivery/removal.ts';
-import { sameJson } from '../kube/json.ts';
 import type { Dropped, Memory } from './history.ts';
 import { matchesAffinity } from './scheduling/affinity.ts';
-import type { Move } from './scheduling/evict.ts';
+import type { Eviction, Move } from './scheduling/evict.ts';
 import type { Request } from './scheduling/request.ts';
 import type { Situation } from './situation.ts';
 
@@ -36,30 +36,49 @@ export function bringsBack({ members }: Dropped, { targets, problem }: Move): bo
   return !problem && targets.some(({ name }) => members.includes(name));
 }
 
-/** The record after a move. Members that were evicted have their tasks, and are not in it. */
+/**
+ * The record after a move, from the request as things stand. `isRoutine` says that its occasion was scaling or
+ * rebalancing, under the same rules.
+ */
 export function droppedBy(
   move: Move,
   request: Request,
   { dropped, scheduledFor }: Pick<Memory, 'dropped' | 'scheduledFor'>,
-  lastRules: Placement | undefined,
+  isRoutine: boolean,
 ): Dropped | undefined {
-  const { previous, placement, occasion, affinityName, members } = request;
-  const isGone = (member: string): boolean =>
-    !move.targets.some(({ name }) => name === member) &&
-    !move.evicted.some((eviction) => eviction.member === member);
+  const { previous, placement, affinityName, members } = request;
+  const targets = new Set(move.targets.map(({ name }) => name));
+  const isUndone =
+    dropped?.from.length === targets.size && dropped.from.every(({ name }) => targets.has(name));
+  if (isUndone || (!dropped && previous.every(({ name }) => targets.has(name)))) return undefined;
+
   const affinity =
     placement.clusterAffinities?.find((group) => group.affinityName === affinityName) ??
     placement.clusterAffinity ??
     {};
-  const isRoutine = ({ name }: Target): boolean =>
-    occasion !== 'fleet' &&
-    sameJson(lastRules, placement) &&
-    members.some((cluster) => cluster.metadata.name === name && matchesAffinity(affinity, cluster));
+  const evicted = new Set(move.evicted.map(({ member }) => member));
+  const isFailover = move.evicted.some((eviction) => isForced(eviction, request, isRoutine));
+  const wasDropped = (cluster: Cluster): boolean =>
+    !(isFailover && evicted.has(cluster.metadata.name)) && !(isRoutine && matchesAffinity(affinity, cluster));
+  const left = new Set(previous.map(({ name }) => name).filter((name) => !targets.has(name)));
+  const newly = members.filter((cluster) => left.has(cluster.metadata.name) && wasDropped(cluster));
 
-  const newly = previous
-    .filter((target) => isGone(target.name) && !isRoutine(target))
-    .map(({ name }) => name);
-  const all = [...new Set([...(dropped?.members.filter(isGone) ?? []), ...newly])].toSorted();
+  const earlier = dropped?.members.filter((member) => !targets.has(member)) ?? [];
+  const all = [...new Set([...earlier, ...newly.map(({ metadata }) => metadata.name)])].toSorted();
   if (all.length === 0) return undefined;
-  return { ...(dropped ?? { from: previous, affinityName, scheduledFor }), members: all };
+  return {
+    ...(dropped && earlier.length > 0 ? dropped : { from: previous, affinityName, scheduledFor }),
+    members: all,
+  };
+}
+
+/** Whether a member's own state drives a copy off it. A toleration that an edit took away is the edit's doing. */
+function isForced({ member, reason }: Eviction, { members, occasion }: Request, isRoutine: boolean): boolean {
+  if (reason !== 'TaintUntolerated') return reason === 'ApplicationFailure';
+  const taints = members.find(({ metadata }) => metadata.name === member)?.spec.taints ?? [];
+  return (
+    occasion === 'fleet' ||
+    isRoutine ||
+    taints.some((taint) => isOutageTaint(taint) || taint.key === TAINTS.draining)
+  );
 }

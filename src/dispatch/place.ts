@@ -54,6 +54,9 @@ export function place(
   const isEdited = scheduledFor !== remembered.scheduledFor;
   const occasion =
     rescheduled && rescheduled !== remembered.rescheduled ? 'rebalance' : isEdited ? 'edit' : 'fleet';
+  const hasSameRules =
+    !isEdited || remembered.scheduledFor === hashJson([placement, failover, binding?.spec.replicas]);
+  const isRoutine = occasion !== 'fleet' && hasSameRules;
   const failedOn = occasion === 'fleet' ? remembered.failedOn : [];
 
   const asItIs: Request = {
@@ -92,7 +95,7 @@ export function place(
     affinityName: move.affinityName,
     failedOn: [...new Set([...failedOn, ...failing])],
     refuges: refugesAmong(move.targets, request),
-    dropped: droppedBy(outcome, request, { ...remembered, dropped }, binding?.spec.placement),
+    dropped: droppedBy(outcome, asItIs, { ...remembered, dropped }, isRoutine),
   };
   const started = evicted.map((eviction) => taskFor(eviction, template, request));
   const ongoing = openTasks(situation).filter(

@@ -216,3 +216,53 @@ test('with the binding lost, an edit of the weights still counts, and that of a 
   expect(actionsOf(edited({}))).toEqual(['a PlacementChanged', 'b 4']);
   expect(actionsOf(edited({ activationPreference: 'Lazy' }))).toEqual(['a 4']);
 });
+
+describe('the cause of a removal', () => {
+  const web = deployment('shop', 'web', 3);
+  const under = (spec) => ({ policies: [selecting(web, spec)] });
+  const causesIn = (situation) => actionsOf(situation).filter((action) => !/\d$/.test(action));
+
+  /** As `after`, but the brake holds every removal, and each copy is healthy. */
+  function held(situation, change) {
+    const next = after(situation, change);
+    const works = [...next.works, ...planTemplate(situation).removals.map(({ work }) => work)];
+    const status = {
+      conditions: [{ type: 'Applied', status: 'True' }],
+      manifestStatuses: [{ health: 'Healthy' }],
+    };
+    return { ...next, works: works.map((work) => ({ ...work, status })) };
+  }
+
+  test('is an edit for as long as it is held, and scaling is none', () => {
+    const edited = held(situationOf(web, {}), under(on('a')));
+    expect(causesIn(held(held(edited)))).toEqual(['b PlacementChanged', 'c PlacementChanged']);
+    const scaled = held(situationOf(web, weighted({ a: 2, b: 1 })), {
+      versions: [deployment('shop', 'web', 1)],
+    });
+    expect(causesIn(held(scaled))).toEqual(['b Rescheduled']);
+  });
+
+  test('is an edit for a member that was added during a hold, unless the placement is back as it was', () => {
+    const moved = held(situationOf(web, on('a')), under(on('b', 'c')));
+    expect(causesIn(held(moved, under(on('a', 'b'))))).toEqual(['c PlacementChanged']);
+    expect(causesIn(held(moved, under(on('a'))))).toEqual(['b Rescheduled', 'c Rescheduled']);
+  });
+
+  test('is an edit if that takes a toleration away or puts another group first, and not if it lets a drain go on', () => {
+    const tainted = (key) => ({ members: [member('a'), member('b', { taints: [taint(key, 'NoExecute')] })] });
+    const tolerating = (key) => ({ placement: { clusterTolerations: [{ key, operator: 'Exists' }] } });
+    const mistyped = held(situationOf(web, tolerating('gpu'), tainted('gpu')), under(tolerating('gup')));
+    expect(causesIn(held(mistyped))).toEqual(['b PlacementChanged']);
+
+    const groups = (...clusterAffinities) => ({ placement: { clusterAffinities } });
+    const canary = { affinityName: 'canary', clusterNames: ['a'] };
+    const narrowed = held(
+      situationOf(web, groups({ affinityName: 'all' })),
+      under(groups(canary, { affinityName: 'all' })),
+    );
+    expect(causesIn(held(narrowed))).toEqual(['b PlacementChanged', 'c PlacementChanged']);
+
+    const stuck = held(situationOf(web, on('b')), tainted('fleetkeel.io/draining'));
+    expect(causesIn(held(held(stuck, under(on('a', 'b')))))).toEqual(['b Evicted']);
+  });
+});

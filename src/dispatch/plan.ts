@@ -134,10 +134,9 @@ function removalsOf(
       return { work, cause: isSpared ? 'Orphaned' : 'NoLongerRequired', preserve };
     }
     if (frozen || isBlocked) return [];
-    if (evicted.has(member)) return { work, cause: 'Evicted', preserve };
     const dropped = placed?.memory.dropped;
     if (!policy || !placed || !dropped?.members.includes(member)) {
-      return { work, cause: 'Rescheduled', preserve };
+      return { work, cause: evicted.has(member) ? 'Evicted' : 'Rescheduled', preserve };
     }
     const change = {
       policy: keyOf(policy.metadata),

@@ -65,7 +65,7 @@ export async function removeIfGone(identity: string, dispatcher: Dispatcher): Pr
   return true;
 }
 
-/** An orphaned copy runs on, and still needs what it refers to when no Work is left to say so. */
+/** A copy that is orphaned, or whose removal was rejected, runs on, and still needs what it refers to when no Work is left to say so. */
 async function spareDependencies(orphans: Work[], { fleet, works }: Dispatcher): Promise<void> {
   const needed = orphans.flatMap((orphan) =>
     dependenciesOf(orphan).flatMap(
@@ -82,6 +82,13 @@ async function spareDependencies(orphans: Work[], { fleet, works }: Dispatcher):
 async function remove(identity: string, removals: Removal[], dispatcher: Dispatcher): Promise<void> {
   // A Work that is missing for the moment would look like a removal that is no longer asked for.
   if (dispatcher.lostWorks.of(identity).length > 0) return;
+  const rejected = removals
+    .map(({ work }) => work)
+    .filter(
+      ({ metadata }) =>
+        dispatcher.holds.of(identity, memberOf(metadata.namespace) ?? '')?.spec.decision === 'Rejected',
+    );
+  await spareDependencies(rejected, dispatcher);
   await dispatcher.gate.settle(
     identity,
     removals.map((removal) => ({

@@ -56,6 +56,11 @@ export function groupKind({ apiVersion, kind }: Kind<KubeObject>): string {
   return group ? `${kind}.${group}` : kind;
 }
 
+/** Whether an object is of a kind, at any version. */
+export function isKind(object: Kind<KubeObject>, kind: Kind<KubeObject>): boolean {
+  return groupKind(object) === groupKind(kind);
+}
+
 /** `namespace/name`, or `name` for a cluster-scoped object. Caches and queues use it as their key. */
 export function keyOf({ namespace, name }: ObjectName): string {
   return namespace ? `${namespace}/${name}` : name;

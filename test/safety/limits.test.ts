@@ -36,11 +36,13 @@ import {
   brakeSettings,
   byKind,
   claim,
+  configMap,
   deployment,
   on,
   overridePolicy,
   policy,
   weighted,
+  withPod,
 } from '../support/objects.ts';
 
 async function accountsOnMember1(count) {
@@ -229,4 +231,40 @@ test('undoing a label edit gives divided replicas back to the held copies, and w
   });
   await patch(fleet, workloads[0], { spec: { replicas: 3 } });
   await expectSoon(shares, [1, 1, 1]);
+});
+
+test.each([
+  ['approve', 0],
+  ['reject', 2],
+])('a hold lists what its copies brought along, and %s leaves %d of those', async (verb, left) => {
+  const namespace = await ownNamespace();
+  const names = ['a', 'b'];
+  const settings = names.map((name) => configMap(namespace, name));
+  const workloads = names.map((name) =>
+    withPod(deployment(namespace, name, 1), { volumes: [{ name: 'v', configMap: { name } }] }),
+  );
+  const placed = (...members) =>
+    policy(namespace, 'all', [byKind(Deployment)], { ...on(...members), propagateDeps: true });
+  await apply(placed('member1', 'member2'), ...settings, ...workloads);
+  await untilReady(namespace, 8);
+
+  await apply(placed('member1'));
+  await theHold();
+  await apply(placed('member1', 'member2'));
+  await expectNoHoldSoon();
+  await apply(placed('member1'));
+  const { metadata, spec } = await theHold();
+  expect(spec.removals.map(({ kind }) => kind)).toEqual([
+    'ConfigMap',
+    'ConfigMap',
+    'Deployment',
+    'Deployment',
+  ]);
+
+  await removals(verb, metadata.name);
+  await untilReady(namespace, 4);
+  await expectNoHoldSoon();
+  expect(
+    (await Promise.all(settings.map(holdersOf))).filter((holders) => holders.includes('member2')),
+  ).toHaveLength(left);
 });

@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { Cluster, Work } from '../../src/api/index.ts';
 import { ConfigMap, Deployment, Namespace, Pod, Secret, typeMeta } from '../../src/kube/index.ts';
+import { untilServed } from '../../src/runtime/crd.ts';
 import { succeeds } from '../support/cli.ts';
 import { denyOn } from '../support/denial.ts';
 import {
@@ -126,6 +127,33 @@ test("a Secret's values are in no output", async () => {
       );
     }
   }
+});
+
+test('a Secret that the API refuses is not quoted', async () => {
+  for (const stringData of [{ config: { password: 'hunter-two' } }, 'hunter-two', { pin: ['hunter-two'] }]) {
+    const { status, stdout, stderr } = await plan([{ ...key, stringData }]);
+    expect([status, (stdout + stderr).includes('hunter')]).toEqual([1, false]);
+  }
+});
+
+test('an object that needs the same input to change its CRD is no error', async () => {
+  const group = `${unique('plan')}.example.test`;
+  function definitionWith(...fields) {
+    const definition = widgetDefinition(group);
+    const properties = Object.fromEntries(fields.map((field) => [field, { type: 'string' }]));
+    definition.spec.versions[0].schema = { openAPIV3Schema: { type: 'object', properties } };
+    return definition;
+  }
+  await untilServed(fleet, await fleet.apply(definitionWith('old')));
+  onTestFinished(() => remove(fleet, definitionWith()));
+  const widget = {
+    apiVersion: `${group}/v1`,
+    kind: 'Widget',
+    metadata: { namespace, name: 'one' },
+    added: 'yes',
+  };
+  expect((await json([widget])).errors).toHaveLength(1);
+  expect((await json([definitionWith('old', 'added'), widget])).errors).toEqual([]);
 });
 
 test('a new division shows the replicas that move', async () => {

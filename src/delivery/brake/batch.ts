@@ -36,14 +36,16 @@ export interface BrakeView {
   deletions: Deletion[];
   now: number;
   /** Whether a hold lists this copy. */
-  isHeld(identity: string, member: string): boolean;
-  isReady(member: string): boolean;
+  isHeld: (identity: string, member: string) => boolean;
+  isReady: (member: string) => boolean;
   /** Whether a Namespace or a CRD is being deleted on the fleet API, or is gone from it. */
-  isGoing(container: ObjectRef): boolean;
-  /** Whether a Work came with the edits that are being judged, and so is not among what its member had. */
-  isNew(work: Work): boolean;
+  isGoing: (container: ObjectRef) => boolean;
+  /** By member: how many workloads it has gained, less those that it has lost, since the edit that is being judged. */
+  gains: ReadonlyMap<string | undefined, number>;
+  /** The Works that bring a template along. */
+  dependantsOf: (identity: string) => Work[];
   /** Whether a template's removal leaves its copy running. */
-  isPreserved(work: Work): boolean;
+  isPreserved: (work: Work) => boolean;
 }
 
 /** None for a Work that carries no template. */
@@ -59,15 +61,4 @@ export function copyKey({ identity, member }: Pick<Leaving, 'identity' | 'member
 
 export function countTemplates(copies: Leaving[]): number {
   return new Set(copies.map(({ identity }) => identity)).size;
-}
-
-export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K, [T, ...T[]]> {
-  const groups = new Map<K, [T, ...T[]]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    const group = groups.get(key);
-    if (group) group.push(item);
-    else groups.set(key, [item]);
-  }
-  return groups;
 }

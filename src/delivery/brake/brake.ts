@@ -8,8 +8,6 @@ import {
 } from '../../api/fleet/settings.ts';
 import { Work } from '../../api/work/work.ts';
 import { unlessAborted, type Clock } from '../../kube/clock.ts';
-import type { KubeObject } from '../../kube/object.ts';
-import { priorityOf, type Change } from '../../runtime/change.ts';
 import type { Connection } from '../../runtime/connection.ts';
 import { startLoop, type Loop, type LoopContext } from '../../runtime/loop.ts';
 import type { Scope } from '../../runtime/scope.ts';
@@ -19,17 +17,20 @@ import type { Removal } from '../removal.ts';
 import { leavingOf, type BrakeView, type Deletion, type Finding, type Leaving } from './batch.ts';
 import { goingContainerOf } from './container-rule.ts';
 import { stillCounting } from './deletion-rule.ts';
+import { stillListedOn } from './dependencies.ts';
 import { Gathering } from './gathering.ts';
 import { holdSpecsOf } from './hold-specs.ts';
 import { Holds } from './holds.ts';
 import { judge } from './judge.ts';
 import { readLedger, writeLedger } from './ledger.ts';
 import { measureHolds } from './metrics.ts';
+import { usedBy } from './neighbours.ts';
 import { hasHealthyCopy } from './placement-rules.ts';
 import { isBeyondHolding, needsJudging } from './triage.ts';
+import { Turnover } from './turnover.ts';
 
 /** What the brake needs of whoever asks it for removals. */
-export interface BrakeSite extends Pick<BrakeView, 'isGoing' | 'isPreserved'> {
+export interface BrakeSite extends Pick<BrakeView, 'isGoing' | 'isPreserved' | 'dependantsOf'> {
   /** Has these templates ask again. */
   wake(identities: Iterable<string>): void;
   /** Resolves when every template that is queued now has been looked at. */
@@ -50,15 +51,21 @@ export class Brake {
   readonly #site: BrakeSite;
   readonly #clock: Clock;
   readonly #gathering: Gathering;
+  readonly #turnover: Turnover;
   readonly #loop: Loop;
   /** By template: the members whose copies were judged free to go. */
   readonly #passed = new Map<string, Set<string>>();
+  readonly #isHeld = (identity: string, member: string): boolean =>
+    this.holds.of(identity, member) !== undefined;
+  readonly #isReady = (member: string): boolean =>
+    isReady(this.#fleet.informer(Cluster).get(member)) === true;
 
   constructor(scope: Scope, fleet: Connection, site: BrakeSite) {
     this.#fleet = fleet;
     this.#site = site;
     this.#clock = scope.services.clock;
     this.#gathering = new Gathering(this.#clock);
+    this.#turnover = new Turnover(this.#clock);
     this.holds = new Holds(scope, fleet, (identities) => site.wake(identities));
     this.#loop = startLoop(scope, {
       name: 'removal-brake',
@@ -66,25 +73,24 @@ export class Brake {
     });
     measureHolds(scope, this.holds);
 
-    fleet.informer(Work).subscribe(scope, ({ object, previous, initial }) => {
-      if (!previous && !initial) this.#gathering.noteArrival(object);
+    fleet.informer(Work).subscribe(scope, ({ previous, current, initial }) => {
+      if (!initial) this.#turnover.noteWork(previous, current);
     });
     fleet
       .informer(FleetSettings)
       .subscribe(scope, () => site.wake(this.#gathering.batch().map(({ identity }) => identity)));
   }
 
-  /** To be told of each change to a policy or a member, before any template acts on it. */
-  noteChange(change: Change<KubeObject>): void {
-    if (priorityOf(change) === 'edit') this.#gathering.noteEdit();
+  /** To be told of each edit to a policy, a member or a template, before that is acted on. */
+  noteEdit(): void {
+    this.#turnover.noteEdit();
   }
 
   /** Takes all the removals that a template now calls for, and gives those that may be made now. */
   admit(identity: string, removals: Removal[]): Removal[] {
     const copies = removals.flatMap(leavingOf);
     const open = copies.filter((copy) => !isBeyondHolding(copy));
-    this.holds.keepOnly(identity, new Set(open.map(({ member }) => member)));
-    for (const hold of this.holds.listing(identity)) this.#liftIfReplaced(hold);
+    if (this.holds.listing(identity).length > 0) this.#reviewHolds(identity, copies);
 
     const stillPassed = open
       .map(({ member }) => member)
@@ -105,6 +111,7 @@ export class Brake {
         admitted.push(copy);
       } else gathered.push({ ...copy, container: goingContainerOf(copy, this.#site) });
     }
+    if (gathered.length > 0 && this.#gathering.dueAt === undefined) this.#turnover.open();
     this.#gathering.set(identity, gathered);
     if (gathered.length > 0) this.#loop.enqueue('batch');
     return admitted;
@@ -137,12 +144,22 @@ export class Brake {
     return reason === 'LastHealthyCopy' && !copies.some((copy) => this.#gathering.isOverdue(copy));
   }
 
+  #reviewHolds(identity: string, asked: Leaving[]): void {
+    const { dependantsOf } = this.#site;
+    const listed = stillListedOn(identity, asked, { dependantsOf, isHeld: this.#isHeld });
+    if (this.holds.keepOnly(identity, listed)) {
+      // What these copies brought along may have been listed only for their sake.
+      this.#site.wake(new Set(this.#fleet.informer(Work).index(byTemplate)(identity).flatMap(usedBy)));
+    }
+    for (const hold of this.holds.listing(identity)) this.#liftIfReplaced(hold);
+  }
+
   /** A replacement that was slow to become healthy ends the hold as a quick one would have spared it. */
   #liftIfReplaced(hold: RemovalHold): void {
     if (hold.spec.reason !== 'LastHealthyCopy' || hold.spec.decision) return;
     const identities = this.holds.remainderOf(hold).removals.map(identityOf);
-    const view = this.#view([]);
-    const worksOf = view.works.index(byTemplate);
+    const view = { isHeld: this.#isHeld, isReady: this.#isReady };
+    const worksOf = this.#fleet.informer(Work).index(byTemplate);
     if (!identities.every((identity) => hasHealthyCopy(identity, worksOf(identity), view))) return;
     this.holds.withdraw(hold);
     this.#site.wake(identities);
@@ -160,18 +177,18 @@ export class Brake {
   }
 
   #view(deletions: Deletion[]): BrakeView {
-    const clusters = this.#fleet.informer(Cluster);
     return {
       settings: this.#settings(),
       works: this.#fleet.informer(Work),
       waiting: this.holds.waiting().map(({ spec }) => spec),
       deletions,
       now: this.#clock.now(),
-      isHeld: (identity, member) => this.holds.of(identity, member) !== undefined,
-      isReady: (member) => isReady(clusters.get(member)) === true,
+      isHeld: this.#isHeld,
+      isReady: this.#isReady,
       isGoing: this.#site.isGoing,
       isPreserved: this.#site.isPreserved,
-      isNew: (work) => this.#gathering.isNew(work),
+      dependantsOf: this.#site.dependantsOf,
+      gains: this.#turnover.gains(),
     };
   }
 }

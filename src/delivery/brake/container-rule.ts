@@ -1,7 +1,8 @@
 import { groupKind } from '../../kube/object.ts';
+import { groupBy } from '../../runtime/group-by.ts';
 import { containersOf, isContainer } from '../containers.ts';
 import { describeRef, identityOf, type ObjectRef } from '../names.ts';
-import { copyKey, groupBy, leavingOf, type BrakeView, type Finding, type Leaving } from './batch.ts';
+import { copyKey, leavingOf, type BrakeView, type Finding, type Leaving } from './batch.ts';
 import { isBeyondHolding, needsJudging } from './triage.ts';
 
 /** The Namespace or the CRD whose deletion takes this copy along, which may be its own template. */

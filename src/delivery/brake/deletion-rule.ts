@@ -1,9 +1,10 @@
 import { groupKind } from '../../kube/object.ts';
+import { groupBy } from '../../runtime/group-by.ts';
 import { byTemplate, identityOf, parseIdentity } from '../names.ts';
 import { removalOf } from '../removal.ts';
 import { hasEnded, outcomeOf } from '../runs.ts';
 import { countOf } from '../wording.ts';
-import { groupBy, type BrakeView, type Deletion, type Finding, type Leaving } from './batch.ts';
+import type { BrakeView, Deletion, Finding, Leaving } from './batch.ts';
 import type { Neighbours } from './neighbours.ts';
 
 /** The deleted templates that count towards the limits. What an upgrade leaves behind does not. */

@@ -1,10 +1,8 @@
-import type { Work } from '../../api/work/work.ts';
 import type { Clock } from '../../kube/clock.ts';
-import { keyOf } from '../../kube/object.ts';
 import type { Leaving } from './batch.ts';
 
-export const QUIET_MS = 2000;
-export const LONGEST_MS = 10_000;
+const QUIET_MS = 2000;
+const LONGEST_MS = 10_000;
 
 interface Entry {
   copy: Leaving;
@@ -16,15 +14,11 @@ export class Gathering {
   readonly #clock: Clock;
   /** By template, then by member. */
   readonly #entries = new Map<string, Map<string, Entry>>();
-  readonly #arrivals = new Set<string>();
   #openedAt = 0;
   #addedAt = 0;
-  #editedAt: number;
 
   constructor(clock: Clock) {
     this.#clock = clock;
-    // Edits may have been made while no hub ran.
-    this.#editedAt = clock.now();
   }
 
   /** When the batch is to be judged: after a quiet spell, or when its time is up. Undefined if there is none. */
@@ -54,7 +48,7 @@ export class Gathering {
   }
 
   isOverdue({ identity, member }: Leaving): boolean {
-    return this.#clock.now() - (this.#entries.get(identity)?.get(member)?.since ?? 0) >= LONGEST_MS;
+    return this.#clock.now() - (this.#entries.get(identity)?.get(member)?.since ?? Infinity) >= LONGEST_MS;
   }
 
   /** Takes out a copy that has been judged, and says whether it was still there. */
@@ -68,20 +62,5 @@ export class Gathering {
   /** Starts the next batch's time. */
   reopen(): void {
     this.#openedAt = this.#clock.now();
-  }
-
-  // An edit that swaps a member's workloads for others must not hide behind those that it brings.
-
-  noteEdit(): void {
-    if (this.#entries.size === 0) this.#arrivals.clear();
-    this.#editedAt = this.#clock.now();
-  }
-
-  noteArrival({ metadata }: Work): void {
-    if (this.#clock.now() - this.#editedAt < LONGEST_MS) this.#arrivals.add(keyOf(metadata));
-  }
-
-  isNew({ metadata }: Work): boolean {
-    return this.#arrivals.has(keyOf(metadata));
   }
 }

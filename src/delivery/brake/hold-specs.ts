@@ -1,7 +1,8 @@
 import type { HeldTemplate, RemovalHold } from '../../api/fleet/removal-hold.ts';
 import { compareText } from '../../kube/json.ts';
+import { groupBy } from '../../runtime/group-by.ts';
 import { identityOf } from '../names.ts';
-import { copyKey, groupBy, type Finding, type Leaving } from './batch.ts';
+import { copyKey, type Finding, type Leaving } from './batch.ts';
 
 type HoldSpec = RemovalHold['spec'];
 
@@ -12,7 +13,7 @@ const MOST_CAUSES = 10;
 
 const CAUSES: Partial<Record<Leaving['cause'], string>> = {
   TemplateDeleted: 'The templates were deleted on the fleet API',
-  NoLongerRequired: 'No policy brings them along any more',
+  NoLongerRequired: 'What was brought along is no longer needed',
   Evicted: 'A drain or a failover moves them away',
   Rescheduled: 'Scaling or rebalancing leaves their members no share',
 };

@@ -69,19 +69,20 @@ export class Holds {
       .filter(({ spec }) => !spec.decision && spec.copies > 0);
   }
 
-  /** Takes a template's copies out of the holds that list them, but for those on these members. */
-  keepOnly(identity: string, members: ReadonlySet<string>): void {
+  /** Takes a template's copies out of the holds that list them, but for those on these members. Says if it took any. */
+  keepOnly(identity: string, members: ReadonlySet<string>): boolean {
+    let hasTaken = false;
     for (const hold of this.listing(identity)) {
       const { clusters = [] } =
         hold.spec.removals.find((template) => identityOf(template) === identity) ?? {};
-      const others = clusters.filter((member) => !members.has(member));
-      if (others.length > 0) {
-        this.withdraw(
-          hold,
-          others.map((member) => copyKey({ identity, member })),
-        );
-      }
+      const others = clusters
+        .filter((member) => !members.has(member))
+        .map((member) => copyKey({ identity, member }))
+        .filter((key) => !this.#withdrawn.get(hold.metadata.name)?.has(key));
+      if (others.length > 0) this.withdraw(hold, others);
+      hasTaken ||= others.length > 0;
     }
+    return hasTaken;
   }
 
   /** By default, all of them. */

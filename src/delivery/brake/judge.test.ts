@@ -47,7 +47,8 @@ function verdictOn(batch, staying = [], more = {}) {
     isHeld: () => false,
     isReady: () => true,
     isGoing: () => false,
-    isNew: () => false,
+    gains: new Map(),
+    dependantsOf: () => [],
     isPreserved: () => false,
     ...more,
   });
@@ -133,9 +134,9 @@ describe('an edit', () => {
 
   test('does not hide behind the workloads that it brings', () => {
     const [batch, brought] = [dropped(worksOf(apps(4), ['m0']), 2), worksOf(apps(9, 'other'), ['m0'])];
-    expect(
-      heldOf(batch, [...brought, ...worksOf(apps(4), ['m1'])], { isNew: (work) => brought.includes(work) }),
-    ).toEqual(['MemberEmptied 4']);
+    expect(heldOf(batch, [...brought, ...worksOf(apps(4), ['m1'])], { gains: new Map([['m0', 9]]) })).toEqual(
+      ['MemberEmptied 4'],
+    );
   });
 
   test('that takes the last healthy copy is held, with what its policy placed beside it and what it refers to', () => {

@@ -1,9 +1,11 @@
+import { groupBy } from '../../runtime/group-by.ts';
 import { isContainer, isVolume } from '../containers.ts';
 import { describeRef } from '../names.ts';
 import { listOf } from '../wording.ts';
-import { copyKey, groupBy, type BrakeView, type Deletion, type Finding, type Leaving } from './batch.ts';
+import { copyKey, type BrakeView, type Deletion, type Finding, type Leaving } from './batch.ts';
 import { holdContainers } from './container-rule.ts';
 import { countedAmong, holdDeletions } from './deletion-rule.ts';
+import { withDependencies } from './dependencies.ts';
 import { Neighbours, usedBy } from './neighbours.ts';
 import { holdEmptiedMembers, holdLastCopies, holdManyMembers } from './placement-rules.ts';
 
@@ -52,7 +54,11 @@ export function judge(batch: Leaving[], view: BrakeView): Verdict {
   const identities = new Set(
     passed.map(({ identity }) => identity).filter((identity) => counted.has(identity)),
   );
-  return { held, passed, counted: [...identities].map((identity) => ({ identity, at: view.now })) };
+  return {
+    held: withDependencies(held, batch, view),
+    passed,
+    counted: [...identities].map((identity) => ({ identity, at: view.now })),
+  };
 }
 
 function holdData(batch: Leaving[]): Finding[] {

@@ -1,11 +1,11 @@
-import { ANNOTATIONS } from '../../api/keys.ts';
 import type { Work } from '../../api/work/work.ts';
-import { groupKind, keyOf } from '../../kube/object.ts';
-import { describeRef, executionNamespace, memberOf, templateOf } from '../names.ts';
+import { groupBy } from '../../runtime/group-by.ts';
+import { describeRef, executionNamespace, memberOf } from '../names.ts';
 import { removalOf } from '../removal.ts';
 import { countOf, listOf } from '../wording.ts';
-import { countTemplates, groupBy, type BrakeView, type Finding, type Leaving } from './batch.ts';
+import { countTemplates, type BrakeView, type Finding, type Leaving } from './batch.ts';
 import type { Neighbours } from './neighbours.ts';
+import { isWorkload } from './turnover.ts';
 
 // The rules for removals that come of an edit to a policy or to a member.
 
@@ -30,10 +30,9 @@ export function holdEmptiedMembers(moved: Leaving[], view: BrakeView): Finding[]
       .flatMap(({ policy, clusters }) => clusters.map((member) => `${member} ${policy}`)),
   );
   const losses = [...groupBy(moved, ({ member }) => member)].flatMap(([member, copies]) => {
-    const leaving = new Set(copies.map(({ work }) => keyOf(work.metadata)));
-    const had = view.works
-      .list(executionNamespace(member))
-      .filter((work) => leaving.has(keyOf(work.metadata)) || (isWorkload(work) && !view.isNew(work))).length;
+    const has = view.works.list(executionNamespace(member)).filter(isWorkload).length;
+    const dependencies = copies.filter(({ work }) => !isWorkload(work)).length;
+    const had = Math.max(has + dependencies - (view.gains.get(member) ?? 0), copies.length);
     if (copies.length > 1 && copies.length * 100 > had * view.settings.percentOfWorkloads) {
       return { copies, text: `${member} would lose ${copies.length} of its ${had} workloads` };
     }
@@ -46,17 +45,6 @@ export function holdEmptiedMembers(moved: Leaving[], view: BrakeView): Finding[]
   if (losses.length === 0) return [];
   const message = listOf(losses.map(({ text }) => text));
   return [{ reason: 'MemberEmptied', message, copies: losses.flatMap(({ copies }) => copies) }];
-}
-
-/** A member has every Namespace, and what its workloads bring along, without anyone having placed them there. */
-export function isWorkload(work: Work): boolean {
-  const template = templateOf(work);
-  return (
-    template !== undefined &&
-    groupKind(template) !== 'Namespace' &&
-    removalOf(work) === undefined &&
-    !work.metadata.annotations?.[ANNOTATIONS.dependency]
-  );
 }
 
 export function holdLastCopies(moved: Leaving[], neighbours: Neighbours, view: BrakeView): Finding[] {
@@ -72,7 +60,11 @@ export function holdLastCopies(moved: Leaving[], neighbours: Neighbours, view: B
 }
 
 /** What was last heard of a leaving copy is enough to spare it. One that stands in for it must be healthy now. */
-export function hasHealthyCopy(identity: string, works: Work[], view: BrakeView): boolean {
+export function hasHealthyCopy(
+  identity: string,
+  works: Work[],
+  view: Pick<BrakeView, 'isHeld' | 'isReady'>,
+): boolean {
   return works.some((work) => {
     const member = memberOf(work.metadata.namespace) ?? '';
     return !removalOf(work) && wasHealthy(work) && view.isReady(member) && !view.isHeld(identity, member);

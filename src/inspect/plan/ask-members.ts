@@ -1,8 +1,8 @@
 import { POLICY_SPECS, type AnyPolicy } from '../../api/admission/policies.ts';
 import { isEnforcementKind } from '../../api/admission/keys.ts';
-import { groupBy } from '../../delivery/brake/batch.ts';
 import { messageOf } from '../../kube/errors.ts';
 import { mapAtMost } from '../../runtime/at-most.ts';
+import { groupBy } from '../../runtime/group-by.ts';
 import type { MemberAccess, Reached } from '../fleet/member-access.ts';
 import type { FleetSnapshot } from '../fleet/snapshot.ts';
 import { check } from './member-checks.ts';

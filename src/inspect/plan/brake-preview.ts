@@ -1,6 +1,5 @@
 import type { RemovalHold } from '../../api/fleet/removal-hold.ts';
 import type { BrakeSettings } from '../../api/fleet/settings.ts';
-import type { Work } from '../../api/work/work.ts';
 import {
   copyKey,
   leavingOf,
@@ -8,12 +7,15 @@ import {
   type Deletion,
   type Leaving,
 } from '../../delivery/brake/batch.ts';
+import { stillListedOn } from '../../delivery/brake/dependencies.ts';
 import { holdSpecsOf } from '../../delivery/brake/hold-specs.ts';
 import { judge } from '../../delivery/brake/judge.ts';
 import { isBeyondHolding, needsJudging } from '../../delivery/brake/triage.ts';
 import { isReady } from '../../delivery/member.ts';
+import { memberOf } from '../../delivery/names.ts';
 import type { Removal } from '../../delivery/removal.ts';
 import { isPreserved } from '../../dispatch/claims.ts';
+import { byDependency } from '../../dispatch/dependencies.ts';
 import type { FleetSnapshot } from '../fleet/snapshot.ts';
 import type { Templates } from '../fleet/templates.ts';
 import { holdsByCopy, type HoldSummary } from '../holds.ts';
@@ -49,41 +51,35 @@ export class BrakePreview {
     return this.#heldBefore.has(copyKey({ identity, member }));
   }
 
-  /** Of a template that has been looked at, the copies that are not asked to go leave the holds that list them. */
-  withdrawOthers(identity: string, members: string[], asked: Removal[]): void {
-    const staying = new Set(
-      asked
-        .flatMap(leavingOf)
-        .filter((copy) => !isBeyondHolding(copy))
-        .map(copyKey),
-    );
-    for (const key of members.map((member) => copyKey({ identity, member }))) {
-      const hold = staying.has(key) ? undefined : this.#heldBefore.get(key);
+  /** Takes a template's copies out of the holds that exist, as the hub would, and says whether it took any. */
+  review(identity: string, asked: Removal[]): boolean {
+    if (this.#heldBefore.size === 0) return false;
+    const listed = stillListedOn(identity, asked.flatMap(leavingOf), this.#view(new Map()));
+    const before = this.#heldBefore.size;
+    for (const member of this.#snapshot
+      .worksOf(identity)
+      .map(({ metadata }) => memberOf(metadata.namespace) ?? '')) {
+      const hold = listed.has(member) ? undefined : this.#heldBefore.get(copyKey({ identity, member }));
       if (!hold) continue;
-      this.#heldBefore.delete(key);
+      this.#heldBefore.delete(copyKey({ identity, member }));
       this.withdrawn.set(hold.name, (this.withdrawn.get(hold.name) ?? 0) + 1);
     }
+    return this.#heldBefore.size < before;
   }
 
-  /** Gives the removals that go ahead. */
-  admit(removals: Removal[], isNew: (work: Work) => boolean): Leaving[] {
-    const { settings, now } = this.#state;
-    const copies = removals
-      .flatMap(leavingOf)
-      .filter((copy) => isBeyondHolding(copy) || !this.#heldBefore.has(copyKey(copy)));
-    const goesAhead = (copy: Leaving): boolean =>
-      isBeyondHolding(copy) ||
-      (this.#held.has(copyKey(copy))
-        ? this.#isApproved
-        : this.#passed.has(copyKey(copy)) || !needsJudging(copy, settings, now));
-    const batch = copies.filter((copy) => !goesAhead(copy) && !this.#held.has(copyKey(copy)));
-    const { held, passed, counted } = judge(batch, this.#view(isNew));
+  /** The removals that need no judging, or have had it. */
+  admitted(removals: Removal[]): Leaving[] {
+    return removals.flatMap(leavingOf).filter((copy) => this.#stateOf(copy) === 'free');
+  }
 
+  /** Judges the others as one batch. */
+  judge(removals: Removal[], gains: BrakeView['gains']): void {
+    const batch = removals.flatMap(leavingOf).filter((copy) => this.#stateOf(copy) === 'gathered');
+    const { held, passed, counted } = judge(batch, this.#view(gains));
     this.#state.deletions = [...this.#state.deletions, ...counted];
     this.holds.push(...held.flatMap(holdSpecsOf));
     for (const copy of held.flatMap((finding) => finding.copies)) this.#held.add(copyKey(copy));
     for (const copy of passed) this.#passed.add(copyKey(copy));
-    return copies.filter(goesAhead);
   }
 
   /** From now on, the holds that this has raised count as approved. */
@@ -91,7 +87,17 @@ export class BrakePreview {
     this.#isApproved = true;
   }
 
-  #view(isNew: BrakeView['isNew']): BrakeView {
+  #stateOf(copy: Leaving): 'free' | 'held' | 'gathered' {
+    const key = copyKey(copy);
+    if (isBeyondHolding(copy)) return 'free';
+    if (this.#heldBefore.has(key)) return 'held';
+    if (this.#held.has(key)) return this.#isApproved ? 'free' : 'held';
+    return this.#passed.has(key) || !needsJudging(copy, this.#state.settings, this.#state.now)
+      ? 'free'
+      : 'gathered';
+  }
+
+  #view(gains: BrakeView['gains']): BrakeView {
     const snapshot = this.#snapshot;
     return {
       ...this.#state,
@@ -105,7 +111,8 @@ export class BrakePreview {
       isReady: (member) => isReady(snapshot.clusters.get(member)) === true,
       isGoing: (container) => this.#templates.isRemoved(container),
       isPreserved: (work) => isPreserved(work, snapshot),
-      isNew,
+      dependantsOf: snapshot.works.index(byDependency),
+      gains,
     };
   }
 }

@@ -5,10 +5,13 @@ import type { UntypedObject } from '../../kube/object.ts';
 
 // What a field that the input leaves out becomes depends on who applies it: it goes only if they had set it.
 
-/** Who is taken to apply an object. One that merges on the client has `fields`: those that it set last time. */
+/** Who is taken to apply an object. */
 export interface Deployer {
   manager: string;
-  fields?: FieldTree;
+  /** It merges on the client, and not by server-side apply. */
+  merges: boolean;
+  /** What it set last time. */
+  fields: FieldTree;
 }
 
 const OWN_MANAGER = 'fleetkeel-cli';
@@ -32,9 +35,7 @@ export function deployerOf(stored: UntypedObject | undefined, named: string | un
     .filter(({ operation, manager = '' }) => operation === 'Apply' || MERGING_CLIENTS.has(manager))
     .toSorted((left, right) => sizeOf(right) - sizeOf(left));
   const manager = entry?.manager ?? named ?? OWN_MANAGER;
-  return entry?.operation === 'Update'
-    ? { manager, fields: (entry.fieldsV1 ?? {}) as FieldTree }
-    : { manager };
+  return { manager, merges: entry?.operation === 'Update', fields: (entry?.fieldsV1 ?? {}) as FieldTree };
 }
 
 /** Helm adds these as it installs, so `helm template` does not show them. */

@@ -4,7 +4,7 @@ import { isRunKind } from '../../delivery/runs.ts';
 import type { Client } from '../../kube/client.ts';
 import { ApiError, isNotFound, UnknownKindError } from '../../kube/errors.ts';
 import { sameJson, valueAt, without } from '../../kube/json.ts';
-import { withoutServerMetadata, type UntypedObject } from '../../kube/object.ts';
+import { groupKind, withoutServerMetadata, type UntypedObject } from '../../kube/object.ts';
 import { deployerOf, mergedOver, withHelmKeys } from './deployer.ts';
 
 /** One object before and after. It is new without `before`, and deleted without `after`. */
@@ -20,6 +20,8 @@ export interface TrialOptions {
   fieldManager?: string | undefined;
   /** The namespaces that the same input creates. */
   namespaces: ReadonlySet<string>;
+  /** The groups and kinds whose CRDs it changes. */
+  redefined: ReadonlySet<string>;
 }
 
 const DRY_RUN = { dryRun: true, fieldValidation: 'Strict' } as const;
@@ -28,27 +30,46 @@ const DRY_RUN = { dryRun: true, fieldValidation: 'Strict' } as const;
 export function tryApplying(client: Client, input: UntypedObject, options: TrialOptions): Promise<Trial> {
   return unlessRefused(input, async () => {
     const object = withoutServerMetadata(input);
-    const before = await findStored(client, object);
-    if (before === 'unserved') {
-      return {
-        edit: { before: undefined, after: object },
-        note: `${object.kind} is new, so the API cannot check it or fill in its defaults`,
-      };
-    }
-    if (!before) return { edit: { before, after: await tryCreating(client, object, options) } };
-    // Helm deletes a hook and makes it again.
-    if (isRunKind(object) && object.metadata.annotations?.['helm.sh/hook']) {
-      return {
-        edit: {
+    const stored = await findStored(client, object);
+    const before = stored === 'unserved' ? undefined : stored;
+    const { after, note } = await tryStoring(client, object, before, options).then(
+      (checked) => ({ after: checked, note: undefined }),
+      (error: unknown) => {
+        const isOfOldSchema =
+          error instanceof ApiError &&
+          [400, 422, 500].includes(error.code) &&
+          options.redefined.has(groupKind(object));
+        if (stored !== 'unserved' && !isOfOldSchema) throw error;
+        const merged = mergedOver(
+          object,
           before,
-          after: await tryElsewhere(client, object, { name: `plan-${randomBytes(6).toString('hex')}` }),
-        },
-      };
-    }
-    const after = await tryUpdating(client, object, before, options);
-    const [was, is] = [before, after].map((state) => without(withoutServerMetadata(state), ['status']));
-    return sameJson(was, is) ? {} : { edit: { before, after } };
+          deployerOf(before, options.fieldManager).fields,
+        ) as UntypedObject;
+        return {
+          after: merged,
+          note: `The CRD of ${object.kind} is new or changes too, so the API cannot check such objects or fill in their defaults`,
+        };
+      },
+    );
+    const [was, is] = [before, after].map(
+      (state) => state && without(withoutServerMetadata(state), ['status']),
+    );
+    return sameJson(was, is) ? {} : { edit: { before, after }, ...(note && { note }) };
   });
+}
+
+function tryStoring(
+  client: Client,
+  object: UntypedObject,
+  before: UntypedObject | undefined,
+  options: TrialOptions,
+): Promise<UntypedObject> {
+  if (!before) return tryCreating(client, object, options);
+  // Helm deletes a hook and makes it again.
+  const isHook = isRunKind(object) && object.metadata.annotations?.['helm.sh/hook'];
+  return isHook
+    ? tryElsewhere(client, object, { name: `plan-${randomBytes(6).toString('hex')}` })
+    : tryUpdating(client, object, before, options);
 }
 
 export function tryDeleting(client: Client, input: UntypedObject): Promise<Trial> {
@@ -116,9 +137,9 @@ function tryUpdating(
   stored: UntypedObject,
   options: TrialOptions,
 ): Promise<UntypedObject> {
-  const { manager: fieldManager, fields } = deployerOf(stored, options.fieldManager);
+  const { manager: fieldManager, merges, fields } = deployerOf(stored, options.fieldManager);
   const object = fieldManager === 'helm' ? withHelmKeys(input, stored) : input;
-  if (!fields) return client.apply(object, { ...DRY_RUN, fieldManager, force: true });
+  if (!merges) return client.apply(object, { ...DRY_RUN, fieldManager, force: true });
   const merged = mergedOver(object, stored, fields) as UntypedObject;
   return client.update(merged, { ...DRY_RUN, fieldManager });
 }

@@ -1,9 +1,9 @@
 import { describeRef, identityOf, refOf } from '../../delivery/names.ts';
 import { countOf, listOf } from '../../delivery/wording.ts';
-import { groupBy } from '../../delivery/brake/batch.ts';
 import { isTemplate } from '../../dispatch/templates.ts';
 import { timestamp } from '../../kube/object.ts';
 import { findCondition } from '../../runtime/conditions.ts';
+import { groupBy } from '../../runtime/group-by.ts';
 import type { BrakePreview } from './brake-preview.ts';
 import type { Edit } from './edits.ts';
 import type { Simulation } from './simulation.ts';

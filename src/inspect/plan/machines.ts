@@ -15,6 +15,7 @@ import { CustomResourceDefinition, Namespace } from '../../kube/kinds.ts';
 import {
   describeObject,
   isBeingDeleted,
+  isKind,
   type Kind,
   type KubeObject,
   type UntypedObject,
@@ -26,7 +27,6 @@ import { controllerName } from '../../runtime/owners.ts';
 import { diffObjects } from './diff.ts';
 import type { Edit } from './edits.ts';
 import type { ClusterChange } from './preview.ts';
-import { isKind } from './stage.ts';
 
 /** Says of a machine why it must go, or nothing. */
 type Rule = (machine: Machine) => Promise<string | undefined>;

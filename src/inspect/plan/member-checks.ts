@@ -1,6 +1,6 @@
 import { ANNOTATIONS } from '../../api/keys.ts';
 import { isNamespace, mayOverwrite, wasCreatedBy, yields } from '../../delivery/applier.ts';
-import { missingNamespace } from '../../delivery/failure.ts';
+import { failureKindOf, missingNamespace } from '../../delivery/failure.ts';
 import { describeHotfix, hotfixOn } from '../../delivery/hotfix.ts';
 import { FIELD_MANAGER, isOurs, markAsOurs, revisionOf } from '../../delivery/identity.ts';
 import { readManifest, redact } from '../../delivery/manifest.ts';
@@ -10,11 +10,10 @@ import type { Client } from '../../kube/client.ts';
 import { ApiError, messageOf, UnknownKindError } from '../../kube/errors.ts';
 import { sameJson, valueAt } from '../../kube/json.ts';
 import { CustomResourceDefinition } from '../../kube/kinds.ts';
-import { groupOf, type UntypedObject } from '../../kube/object.ts';
+import { groupOf, isKind, type UntypedObject } from '../../kube/object.ts';
 import { podSpecOf } from '../../delivery/pod-spec.ts';
 import type { Step } from './preview.ts';
 import { samplePodOf } from './sample-pod.ts';
-import { isKind } from './stage.ts';
 import type { Planned, Remark } from './steps.ts';
 
 export interface MemberCheck {
@@ -36,7 +35,7 @@ export async function check(planned: Planned, site: MemberCheck): Promise<(Plann
     return outcome ? withStep(outcome) : [];
   } catch (error) {
     if (awaitsContainer(error, planned, site)) {
-      return withStep({ unchecked: 'its namespace or its CRD is not there yet' });
+      return withStep({ unchecked: 'the namespace or the CRD that it needs is not there yet' });
     }
     if (error instanceof UnknownKindError) return withStep({ denial: error.message });
     if (!(error instanceof ApiError) || error.code === 401 || error.code === 429 || error.code > 500) {
@@ -113,12 +112,12 @@ async function tryPod(
 
 function awaitsContainer(error: unknown, { step }: Planned, { planned }: MemberCheck): boolean {
   const namespace = missingNamespace(error);
+  const isOfSchema =
+    error instanceof UnknownKindError || (error instanceof ApiError && failureKindOf(error) !== 'Denied');
   return planned.some(({ step: other, manifest }) => {
     if (other.action === 'remove') return false;
     if (isKind(other, CustomResourceDefinition)) {
-      return (
-        error instanceof UnknownKindError && valueAt(manifest, 'spec', 'group') === groupOf(step.apiVersion)
-      );
+      return isOfSchema && valueAt(manifest, 'spec', 'group') === groupOf(step.apiVersion);
     }
     return isNamespace(manifest) && other.name === namespace;
   });

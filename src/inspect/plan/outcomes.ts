@@ -1,7 +1,7 @@
-import { groupBy } from '../../delivery/brake/batch.ts';
 import { identityOf } from '../../delivery/names.ts';
 import { listOf } from '../../delivery/wording.ts';
 import { compareText, stringifyJson } from '../../kube/json.ts';
+import { groupBy } from '../../runtime/group-by.ts';
 import { compareNames, withoutName } from '../members.ts';
 import type { Change, Outcome, Step } from './preview.ts';
 import type { Planned, Remark } from './steps.ts';

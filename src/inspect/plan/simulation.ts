@@ -1,6 +1,7 @@
 import { ANNOTATIONS } from '../../api/keys.ts';
 import type { Binding } from '../../api/work/binding.ts';
 import type { Work } from '../../api/work/work.ts';
+import { gainOf } from '../../delivery/brake/turnover.ts';
 import { containersOf, isContainer } from '../../delivery/containers.ts';
 import { identityOf, memberOf, refOf, templateOf, type ObjectRef } from '../../delivery/names.ts';
 import { waitsForContents } from '../../delivery/removal-gate.ts';
@@ -16,12 +17,11 @@ import { runOf } from '../../dispatch/render-works.ts';
 import { isSameRun } from '../../dispatch/works.ts';
 import { sameJson } from '../../kube/json.ts';
 import { CustomResourceDefinition } from '../../kube/kinds.ts';
-import { describeObject, groupOf, keyOf, type UntypedObject } from '../../kube/object.ts';
+import { describeObject, groupOf, isKind, keyOf, type UntypedObject } from '../../kube/object.ts';
 import type { FleetSnapshot } from '../fleet/snapshot.ts';
 import type { Templates } from '../fleet/templates.ts';
 import type { BrakePreview } from './brake-preview.ts';
 import { expectedBinding, expectedWork } from './expected.ts';
-import { isKind } from './stage.ts';
 
 /** What becomes of one Work. With both a `removal` and an `after`, it goes and is made again. */
 export interface Effect {
@@ -74,16 +74,32 @@ export class Simulation {
         this.#queue.delete(identity);
         await this.#look(identity, ref);
       }
-      const isNew = ({ metadata }: Work): boolean =>
-        this.effects.has(keyOf(metadata)) && !this.effects.get(keyOf(metadata))?.before;
-      const admitted = this.#brake.admit([...this.#asked.values()].flat(), isNew);
-      for (const removal of admitted.filter((each) => !waitsForContents(each, this.#snapshot.works))) {
-        this.#remove(removal);
+      // As in the hub, what needs no judging has gone by the time that a batch closes.
+      if (!this.#removeAdmitted()) {
+        this.#brake.judge([...this.#asked.values()].flat(), this.#gains());
+        this.#removeAdmitted();
       }
       for (const { plan } of this.#queue.size > 0 ? this.plans.values() : []) {
         if (plan.evictions.condition) this.#enqueue([refOf(plan.template)]);
       }
     } while (this.#queue.size > 0);
+  }
+
+  #removeAdmitted(): boolean {
+    const admitted = this.#brake
+      .admitted([...this.#asked.values()].flat())
+      .filter((copy) => !waitsForContents(copy, this.#snapshot.works));
+    for (const removal of admitted) this.#remove(removal);
+    return admitted.length > 0;
+  }
+
+  #gains(): Map<string, number> {
+    const gains = new Map<string, number>();
+    for (const [key, { before, after }] of this.effects) {
+      const member = memberOf(key.slice(0, key.indexOf('/'))) ?? '';
+      gains.set(member, (gains.get(member) ?? 0) + gainOf(before, after));
+    }
+    return gains;
   }
 
   async #look(identity: string, ref: ObjectRef): Promise<void> {
@@ -152,7 +168,9 @@ export class Simulation {
       ...removal,
       preserve: removal.preserve || isPreserved(removal.work, snapshot),
     }));
-    this.#brake.withdrawOthers(identity, snapshot.worksOf(identity).map(memberOfWork), asked);
+    if (this.#brake.review(identity, asked)) {
+      this.#enqueue(snapshot.worksOf(identity).flatMap(dependenciesOf));
+    }
     this.#asked.set(identity, asked);
   }
 

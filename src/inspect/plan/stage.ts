@@ -7,7 +7,7 @@ import { executionNamespace, identityOf, refOf, templateOf, type ObjectRef } fro
 import { closenessOf } from '../../dispatch/match.ts';
 import { isTemplateKind } from '../../dispatch/templates.ts';
 import { Namespace } from '../../kube/kinds.ts';
-import { groupKind, keyOf, type Kind, type KubeObject, type UntypedObject } from '../../kube/object.ts';
+import { isKind, keyOf, type Kind, type KubeObject, type UntypedObject } from '../../kube/object.ts';
 import type { Store } from '../../runtime/store.ts';
 import type { FleetSnapshot } from '../fleet/snapshot.ts';
 import { distinctKinds, type Templates } from '../fleet/templates.ts';
@@ -16,9 +16,6 @@ import type { Edit } from './edits.ts';
 // A Lazy policy compares versions to tell what came first. Policies are applied before templates.
 const POLICY_VERSION = '9000000000000000000';
 const TEMPLATE_VERSION = '9000000000000000001';
-
-export const isKind = (object: Kind<KubeObject>, kind: Kind<KubeObject>): boolean =>
-  groupKind(object) === groupKind(kind);
 
 /** Where a snapshot keeps policies of this kind, if it is one. */
 export function policyStoreFor(

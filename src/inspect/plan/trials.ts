@@ -3,14 +3,14 @@ import { ANNOTATIONS } from '../../api/keys.ts';
 import { Cluster } from '../../api/lifecycle/cluster.ts';
 import { isTemplateKind } from '../../dispatch/templates.ts';
 import type { Client } from '../../kube/client.ts';
-import { sameJson } from '../../kube/json.ts';
-import { Namespace } from '../../kube/kinds.ts';
-import { describeObject, keyOf, type UntypedObject } from '../../kube/object.ts';
+import { sameJson, valueAt } from '../../kube/json.ts';
+import { CustomResourceDefinition, Namespace } from '../../kube/kinds.ts';
+import { describeObject, isKind, keyOf, type UntypedObject } from '../../kube/object.ts';
 import { metadataFor, originOf } from '../../members/enroller.ts';
 import { mapAtMost } from '../../runtime/at-most.ts';
 import type { FleetSnapshot } from '../fleet/snapshot.ts';
-import { tryApplying, tryDeleting, type Edit } from './edits.ts';
-import { isKind, policyStoreFor } from './stage.ts';
+import { tryApplying, tryDeleting, type Edit, type Trial } from './edits.ts';
+import { policyStoreFor } from './stage.ts';
 
 /** One object of the input, and the API that it is for. */
 export interface Document {
@@ -30,20 +30,32 @@ export interface Trials {
 
 const AT_ONCE = 8;
 
+const isDefinition = ({ object }: Document): boolean => isKind(object, CustomResourceDefinition);
+
 /** Asks each document's API what it would make of it. */
 export async function tryAll(documents: Document[], fieldManager: string | undefined): Promise<Trials> {
   const namespaces = new Set(
     documents.filter(({ object }) => isKind(object, Namespace)).map(({ object }) => object.metadata.name),
   );
-  const results = await mapAtMost(AT_ONCE, documents, async (document) => {
-    const { client, object, isDeleted } = document;
-    return {
-      ...document,
-      trial: await (isDeleted
+  const redefined = new Set<string>();
+  const tryEach = (some: Document[]): Promise<(Document & { trial: Trial })[]> =>
+    mapAtMost(AT_ONCE, some, async (document) => {
+      const { client, object, isDeleted } = document;
+      const trying = isDeleted
         ? tryDeleting(client, object)
-        : tryApplying(client, object, { fieldManager, namespaces })),
-    };
-  });
+        : tryApplying(client, object, { fieldManager, namespaces, redefined });
+      return { ...document, trial: await trying };
+    });
+  const definitions = await tryEach(documents.filter(isDefinition));
+  for (const { object, trial } of definitions) {
+    if ('edit' in trial) {
+      redefined.add([valueAt(object, 'spec', 'names', 'kind'), valueAt(object, 'spec', 'group')].join('.'));
+    }
+  }
+  const results = [
+    ...definitions,
+    ...(await tryEach(documents.filter((document) => !isDefinition(document)))),
+  ];
   const trials: Trials = { edits: [], errors: [], notes: [] };
   for (const { trial, api, client, object, place } of results) {
     if ('refusal' in trial) trials.errors.push(`${place}: ${trial.refusal}`);
