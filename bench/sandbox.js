@@ -88,7 +88,8 @@ class Sandbox {
   async #run(args, signal) {
     const running = promisify(execFile)(process.execPath, [bin, ...args, '--dir', this.home]);
     // Given the signal itself, execFile would settle before the command has ended.
-    signal?.addEventListener('abort', () => running.child.kill());
-    return (await running).stdout;
+    const kill = () => running.child.kill();
+    signal?.addEventListener('abort', kill);
+    return (await running.finally(() => signal?.removeEventListener('abort', kill))).stdout;
   }
 }

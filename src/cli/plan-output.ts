@@ -1,8 +1,10 @@
+import { copiesIn } from '../delivery/brake/hold-specs.ts';
 import { describeRef } from '../delivery/names.ts';
 import { countOf, listOf } from '../delivery/wording.ts';
 import { MASK, type FieldChange } from '../inspect/plan/diff.ts';
 import type { Action, ClusterChange, Outcome, Preview, Step, Violations } from '../inspect/plan/preview.ts';
 import { stringifyJson } from '../kube/json.ts';
+import { groupBy } from '../runtime/group-by.ts';
 import { oneLine } from './output.ts';
 
 const SIGNS: Record<Action, string> = { create: '+', update: '~', remove: '-' };
@@ -34,9 +36,10 @@ export function formatPreview(preview: Preview, all: boolean): string[] {
       ? ['The management API', ...management.flatMap((change) => clusterLines(change, limits))]
       : [],
     violations.flatMap(violationLines),
-    ...holds.map(({ message, causes = [], copies }) => [
-      `The brake would hold ${countOf(copies, 'removal')}: ${oneLine(message)}.`,
-      ...causes.map((cause) => `  ${oneLine(cause)}.`),
+    // A batch too large for one hold is still one thing to read.
+    ...[...groupBy(holds, ({ message }) => message)].map(([message, parts]) => [
+      `The brake would hold ${countOf(copiesIn(parts.flatMap(({ removals }) => removals)), 'removal')}: ${oneLine(message)}.`,
+      ...(parts[0].causes ?? []).map((cause) => `  ${oneLine(cause)}.`),
     ]),
     [
       ...capped(notes, limits.notes, '', (note) => [`note: ${oneLine(note)}`]),

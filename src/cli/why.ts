@@ -1,8 +1,7 @@
 import type { Repair } from '../api/work/work.ts';
 import { describeRef } from '../delivery/names.ts';
-import { countOf, listOf } from '../delivery/wording.ts';
+import { countOf, listOf, withoutName } from '../delivery/wording.ts';
 import { MemberAccess } from '../inspect/fleet/member-access.ts';
-import { withoutName } from '../inspect/members.ts';
 import type { Answer, MemberAnswer, Passed, Stop } from '../inspect/why/answer.ts';
 import { explain } from '../inspect/why/why.ts';
 import { groupBy } from '../runtime/group-by.ts';

@@ -10,3 +10,8 @@ export function listOf(items: readonly string[]): string {
 export function countOf(count: number, one: string, many = `${one}s`): string {
   return `${count} ${count === 1 ? one : many}`;
 }
+
+/** A text with a member's own name taken out, so that what is said of several members can be said once. */
+export function withoutName(text: string, member: string): string {
+  return text.replace(/[\w-]+/g, (word) => (word === member ? '<member>' : word));
+}

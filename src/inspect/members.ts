@@ -44,8 +44,3 @@ function whyNotReady(cluster: Cluster): string {
   const unknown = isPull(cluster) ? 'Its agent has not reported yet' : 'The hub has not looked at it yet';
   return findCondition(cluster.status, 'Ready')?.message ?? unknown;
 }
-
-/** A text with a member's own name taken out, so that what is said of several members can be said once. */
-export function withoutName(text: string, member: string): string {
-  return text.replace(/[\w-]+/g, (word) => (word === member ? '<member>' : word));
-}

@@ -96,7 +96,8 @@ export class Client {
     const headers = call.metadataOnly ? { accept: `${METADATA_ONLY}List,application/json` } : {};
     let next: string | undefined;
     do {
-      const query = { ...selectorsOf(call), limit: call.pageSize ?? 500, continue: next };
+      const resourceVersion = call.fromCache && !next ? '0' : undefined;
+      const query = { ...selectorsOf(call), limit: call.pageSize ?? 500, continue: next, resourceVersion };
       const page = (await this.#send(
         'list',
         kind,

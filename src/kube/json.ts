@@ -81,10 +81,14 @@ export function sameJson(left: unknown, right: unknown): boolean {
     return left.length === right.length && left.every((item, index) => sameJson(item, right[index]));
   }
   if (!isRecord(left) || !isRecord(right)) return false;
-  return (
-    Object.keys(left).every((key) => sameJson(left[key], valueAt(right, key))) &&
-    Object.keys(right).every((key) => right[key] === undefined || Object.hasOwn(left, key))
-  );
+  // Plain loops, as planning for hundreds of members spends much of its time here.
+  for (const key of Object.keys(left)) {
+    if (!sameJson(left[key], Object.hasOwn(right, key) ? right[key] : undefined)) return false;
+  }
+  for (const key of Object.keys(right)) {
+    if (right[key] !== undefined && !Object.hasOwn(left, key)) return false;
+  }
+  return true;
 }
 
 /** The JSON merge patch (RFC 7386) that turns one value into another. */

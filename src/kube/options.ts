@@ -28,6 +28,8 @@ export interface ListOptions extends CallOptions {
   fields?: string | undefined;
   /** Objects per request. By default 500. */
   pageSize?: number;
+  /** Takes the list from the server's cache: in one page, several times as fast, and perhaps a moment behind. */
+  fromCache?: boolean;
   /** Asks for metadata alone, and leaves every other field out. */
   metadataOnly?: boolean;
 }

@@ -43,7 +43,7 @@ export function withDependencies(held: Finding[], batch: Leaving[], view: BrakeV
   return held.map((finding) => {
     const copies = [...finding.copies];
     for (const { work, member } of finding.copies) {
-      for (const identity of usedBy(work)) {
+      for (const identity of work.metadata.annotations?.[ANNOTATIONS.propagateDeps] ? usedBy(work) : []) {
         const candidates = known.get(identity) ?? unneeded(identity);
         known.set(identity, candidates);
         const copy = candidates.find((each) => each.member === member);

@@ -2,6 +2,7 @@ import type { HeldTemplate, RemovalHold } from '../../api/fleet/removal-hold.ts'
 import { compareText } from '../../kube/json.ts';
 import { groupBy } from '../../runtime/group-by.ts';
 import { identityOf } from '../names.ts';
+import { withoutName } from '../wording.ts';
 import { copyKey, type Finding, type Leaving } from './batch.ts';
 
 type HoldSpec = RemovalHold['spec'];
@@ -20,9 +21,7 @@ const CAUSES: Partial<Record<Leaving['cause'], string>> = {
 
 /** A finding as one hold, or as several if it is too large for one. */
 export function holdSpecsOf({ reason, message, copies }: Finding): HoldSpec[] {
-  const causes = [
-    ...new Set(copies.flatMap(({ change, cause }) => change?.explanation ?? CAUSES[cause] ?? [])),
-  ];
+  const causes = causesOf(copies);
   const templates = [...groupBy(copies, ({ identity }) => identity)]
     .toSorted(([left], [right]) => compareText(left, right))
     .map(([, group]): HeldTemplate => {
@@ -43,6 +42,17 @@ export function holdSpecsOf({ reason, message, copies }: Finding): HoldSpec[] {
     spec.copies += template.clusters.length;
   }
   return specs;
+}
+
+/** What is said alike of several members is said once. */
+function causesOf(copies: Leaving[]): string[] {
+  const said = new Map(
+    copies.map(({ change, cause, member }) => [change?.explanation ?? CAUSES[cause] ?? '', member]),
+  );
+  said.delete('');
+  return [...groupBy(said, ([text, member]) => withoutName(text, member))].map(([shared, [[own], another]]) =>
+    another ? shared : own,
+  );
 }
 
 export function copiesIn(removals: HeldTemplate[]): number {

@@ -73,6 +73,7 @@ const placeOf = ({ member, change }: Leaving): string => `${member} ${change?.po
 
 /** What a held copy needs in order to go on working: what it refers to, and what its policy placed beside it. */
 function companionsOf(held: Leaving[], others: Leaving[]): Leaving[] {
+  if (others.length === 0) return [];
   const places = new Set(held.filter(({ change }) => change).map(placeOf));
   const fellows = new Set(others.filter((copy) => places.has(placeOf(copy))));
   const used = new Set(

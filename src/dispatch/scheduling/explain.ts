@@ -18,8 +18,17 @@ interface Scheduled {
   affinityName?: string | undefined;
 }
 
+const indexes = new WeakMap<Cluster[], Map<string, Cluster>>();
+
+/** One plan may explain hundreds of members, each against all of them. */
+function byName(members: Cluster[]): Map<string, Cluster> {
+  const index = indexes.get(members) ?? new Map(members.map((cluster) => [cluster.metadata.name, cluster]));
+  indexes.set(members, index);
+  return index;
+}
+
 export function explainAbsence(member: string, scheduled: Scheduled): string {
-  const cluster = scheduled.request.members.find(({ metadata }) => metadata.name === member);
+  const cluster = byName(scheduled.request.members).get(member);
   return cluster ? absenceOf(cluster, scheduled).text : `cannot use ${member}, which is no member`;
 }
 
@@ -61,8 +70,7 @@ export function mismatchOf(
   const { name, labels } = cluster.metadata;
   if (exclude.includes(name)) return `excludes ${name}`;
   if (clusterNames.length > 0 && !clusterNames.includes(name)) {
-    const known = new Set(members.map(({ metadata }) => metadata.name));
-    const unknown = clusterNames.filter((other) => !known.has(other));
+    const unknown = clusterNames.filter((other) => !byName(members).has(other));
     const hint = unknown.length > 0 ? `; it names ${listOf(unknown)}, which the fleet does not have` : '';
     return `does not name ${name} in clusterNames${hint}`;
   }

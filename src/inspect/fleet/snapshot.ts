@@ -47,13 +47,15 @@ export async function listAll<T extends KubeObject>(
   return (await fleet.list(kind, { pageSize: PAGE_SIZE, transform: withoutManagedFields, ...options })).items;
 }
 
-export async function readAllOutputs(fleet: Client): Promise<Outputs> {
-  const [works, ...bindings] = await Promise.all([
-    listAll(fleet, api.Work),
-    listAll(fleet, api.ResourceBinding),
-    listAll(fleet, api.ClusterResourceBinding),
-  ]);
-  return { works, bindings: bindings.flat() };
+/** What the hub writes is always a moment behind what asks for it, so the server's cache of it is as good. */
+export const FROM_CACHE = { fromCache: true };
+
+/** Every binding, and no Work yet. */
+export async function readBindings(fleet: Client): Promise<Outputs> {
+  const lists = [api.ResourceBinding, api.ClusterResourceBinding].map((kind) =>
+    listAll(fleet, kind, FROM_CACHE),
+  );
+  return { works: [], bindings: (await Promise.all(lists)).flat() };
 }
 
 export async function readSnapshot(fleet: Client, reading: Promise<Outputs>): Promise<FleetSnapshot> {
@@ -66,7 +68,7 @@ export async function readSnapshot(fleet: Client, reading: Promise<Outputs>): Pr
       storeOf<Policy>(api.ClusterPropagationPolicy),
       storeOf<OverridePolicy>(api.OverridePolicy),
       storeOf<OverridePolicy>(api.ClusterOverridePolicy),
-      storeOf(api.Cluster),
+      listAll(fleet, api.Cluster, FROM_CACHE).then((all) => new Store(all)),
       storeOf(Namespace),
       readHolds(fleet),
     ]);

@@ -24,7 +24,8 @@ export function isFollowed(work: Work): boolean {
 /** A new manifest is taken to be applied and to become healthy, on any member that can take it now. */
 export function expectedWork(desired: Work, stored: Work | undefined, cluster: Cluster | undefined): Work {
   const written = afterWrite(desired, stored);
-  if (sameJson(written.spec, stored?.spec)) return written;
+  const isSameManifest = sameJson(manifestOf(written), manifestOf(stored));
+  if (isSameManifest && sameJson(written.spec, stored?.spec)) return written;
   const generation = (stored?.metadata.generation ?? 0) + 1;
   const work = { ...written, metadata: { ...written.metadata, generation } };
   const manifest = manifestOf(work);
@@ -32,7 +33,7 @@ export function expectedWork(desired: Work, stored: Work | undefined, cluster: C
 
   const [last] = stored?.status?.manifestStatuses ?? [];
   const report =
-    last && sameJson(manifest, manifestOf(stored))
+    last && isSameManifest
       ? last
       : {
           ...manifestStatusOf(manifest, 0, templateOf(work)?.plural ?? ''),

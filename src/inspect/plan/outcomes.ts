@@ -1,8 +1,8 @@
 import { identityOf } from '../../delivery/names.ts';
-import { listOf } from '../../delivery/wording.ts';
+import { listOf, withoutName } from '../../delivery/wording.ts';
 import { compareText, stringifyJson } from '../../kube/json.ts';
 import { groupBy } from '../../runtime/group-by.ts';
-import { compareNames, withoutName } from '../members.ts';
+import { compareNames } from '../members.ts';
 import type { Change, Outcome, Step } from './preview.ts';
 import type { Planned, Remark } from './steps.ts';
 

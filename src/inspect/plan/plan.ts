@@ -8,8 +8,9 @@ import type { Client } from '../../kube/client.ts';
 import { ApiError } from '../../kube/errors.ts';
 import { describeObject, isKind } from '../../kube/object.ts';
 import type { MemberAccess } from '../fleet/member-access.ts';
-import { readAllOutputs, readSnapshot, type FleetSnapshot } from '../fleet/snapshot.ts';
+import { readBindings, readSnapshot } from '../fleet/snapshot.ts';
 import { Templates } from '../fleet/templates.ts';
+import { WorkReader } from '../fleet/works.ts';
 import { readHub } from '../hub.ts';
 import { askMembers, type Answers } from './ask-members.ts';
 import { BrakePreview, type BrakeState } from './brake-preview.ts';
@@ -18,7 +19,7 @@ import { holdNotes, newFailures, placementNotes } from './findings.ts';
 import { changesIn, notesOf, outcomesOf } from './outcomes.ts';
 import type { Preview, Violations } from './preview.ts';
 import { findPruned, type Pruning } from './prune.ts';
-import { Simulation } from './simulation.ts';
+import { Simulation, type Model } from './simulation.ts';
 import { stage } from './stage.ts';
 import { stepsOf, type Planned, type Remark } from './steps.ts';
 import { memberEditsFor, notPreviewed, tryAll, type Document } from './trials.ts';
@@ -40,9 +41,11 @@ const isPlanned = (result: Planned | Remark): result is Planned => 'step' in res
 /** What applying or deleting the documents would bring about. Every request that it makes is a read or a dry run. */
 export async function preview(request: PlanRequest): Promise<Preview> {
   const { documents, fleet, pruning, fieldManager, now } = request;
+  const works = fleet && new WorkReader(fleet);
   const [snapshot, trials] = await Promise.all([
-    fleet && readSnapshot(fleet, readAllOutputs(fleet)),
+    fleet && readSnapshot(fleet, readBindings(fleet)),
     tryAll(documents, fieldManager),
+    works?.expect(documents.length),
   ]);
   const onManagement = trials.edits.filter(({ api }) => api === 'management');
   const management =
@@ -61,7 +64,7 @@ export async function preview(request: PlanRequest): Promise<Preview> {
     errors,
     notes,
   };
-  if (!fleet || !snapshot) return result;
+  if (!fleet || !snapshot || !works) return result;
 
   const templates = new Templates(fleet, snapshot);
   const edits: Edit[] = [
@@ -89,23 +92,25 @@ export async function preview(request: PlanRequest): Promise<Preview> {
     errors.push(...deletions.errors);
   }
   notes.push(...notPreviewed(edits, snapshot));
-  return previewDispatch(result, edits, { ...request, fleet }, snapshot, templates);
+  return previewDispatch(result, edits, { ...request, fleet }, { snapshot, templates, works });
 }
 
 async function previewDispatch(
   result: Preview,
   edits: Edit[],
   { fleet, members, now }: PlanRequest & { fleet: Client },
-  snapshot: FleetSnapshot,
-  templates: Templates,
+  model: Model,
 ): Promise<Preview> {
+  const { snapshot, templates, works } = model;
+  // What a deleted namespace, CRD or member had is known only from the Works.
+  if (edits.some(({ after }) => !after)) await works.readAll(snapshot.works);
   const [touched, state, hub] = await Promise.all([
     stage(edits, snapshot, templates),
     readBrake(fleet, edits, now, result.notes),
     readHub(fleet, now),
   ]);
   const brake = new BrakePreview(snapshot, templates, state);
-  const simulation = new Simulation(snapshot, templates, brake, now);
+  const simulation = new Simulation(model, brake, now);
   await simulation.run(touched);
 
   const traitsOf = (work: Work): Traits | undefined =>

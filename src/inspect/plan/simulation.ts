@@ -20,6 +20,7 @@ import { CustomResourceDefinition } from '../../kube/kinds.ts';
 import { describeObject, groupOf, isKind, keyOf, type UntypedObject } from '../../kube/object.ts';
 import type { FleetSnapshot } from '../fleet/snapshot.ts';
 import type { Templates } from '../fleet/templates.ts';
+import type { WorkReader } from '../fleet/works.ts';
 import type { BrakePreview } from './brake-preview.ts';
 import { expectedBinding, expectedWork } from './expected.ts';
 
@@ -30,6 +31,13 @@ export interface Effect {
   removal?: Removal;
   /** It comes about only once a hold is approved. */
   held: boolean;
+}
+
+/** The fleet as far as it has been read, and the means to read more. */
+export interface Model {
+  snapshot: FleetSnapshot;
+  templates: Templates;
+  works: WorkReader;
 }
 
 const MOST_LOOKS = 100;
@@ -44,6 +52,7 @@ export class Simulation {
   readonly plans = new Map<string, { plan: Plan; binding: Binding | undefined }>();
   readonly #snapshot: FleetSnapshot;
   readonly #templates: Templates;
+  readonly #works: WorkReader;
   readonly #brake: BrakePreview;
   readonly #now: number;
   readonly #queue = new Map<string, ObjectRef>();
@@ -51,14 +60,16 @@ export class Simulation {
   readonly #asked = new Map<string, Removal[]>();
   #isPastHolds = false;
 
-  constructor(snapshot: FleetSnapshot, templates: Templates, brake: BrakePreview, now: number) {
+  constructor({ snapshot, templates, works }: Model, brake: BrakePreview, now: number) {
     this.#snapshot = snapshot;
     this.#templates = templates;
+    this.#works = works;
     this.#brake = brake;
     this.#now = now;
   }
 
   async run(touched: ObjectRef[]): Promise<void> {
+    await this.#works.read(touched, this.#snapshot.works);
     this.#enqueue([...touched.filter(isContainer), ...touched]);
     await this.#settle();
     if (this.#brake.holds.length === 0) return;
@@ -103,9 +114,11 @@ export class Simulation {
   }
 
   async #look(identity: string, ref: ObjectRef): Promise<void> {
-    const { worksOf, allBindings, bindings } = this.#snapshot;
+    const { worksOf, allBindings, bindings, works } = this.#snapshot;
+    if (!this.#works.hasAll) await this.#works.read([ref, ...this.#mayBringAlong(ref)], works);
     const [template, ...otherVersions] = await this.#templates.read(ref);
     if (!template) {
+      if (worksOf(identity).length > 0) await this.#works.readAll(works);
       const binding = bindings.of(identity);
       if (binding) allBindings.delete(keyOf(binding.metadata));
       return this.#ask(
@@ -123,13 +136,23 @@ export class Simulation {
 
     const situation = await this.#templates.situationOf([template, ...otherVersions], this.#now);
     const plan = planTemplate(situation);
+    // The brake, and a copy that waits for others to leave, look at all that a member has.
+    const looksAround = plan.removals.length > 0 || Boolean(plan.placed?.tasks.length);
+    if (looksAround && (await this.#works.readAll(works))) return this.#enqueue([ref]);
     const { binding } = this.plans.get(identity) ?? situation;
     this.plans.set(identity, { plan, binding });
     const record = bindingRecord(plan, situation);
     if (record) await this.#writeBinding(expectedBinding(record, situation.binding), situation.binding);
     else if (situation.binding) allBindings.delete(keyOf(situation.binding.metadata));
-    for (const work of plan.writes) this.#write(work);
+    const written = plan.writes.filter((work) => this.#write(work));
+    // What is written changes a plan only if something in it waits for that.
+    if (written.length > 0 && (plan.removals.length > 0 || plan.evictions.condition)) this.#enqueue([ref]);
     this.#ask(identity, plan.removals);
+  }
+
+  #mayBringAlong({ apiVersion, namespace }: ObjectRef): ObjectRef[] {
+    const neighbours = apiVersion === 'v1' && namespace ? this.#snapshot.allBindings.list(namespace) : [];
+    return neighbours.filter(({ spec }) => spec.propagateDeps).map(({ spec }) => spec.resource);
   }
 
   #adoptHeldRun(identity: string, template: UntypedObject): void {
@@ -174,13 +197,15 @@ export class Simulation {
     this.#asked.set(identity, asked);
   }
 
-  #write(desired: Work): void {
+  /** Says whether the Work differed from the stored one. */
+  #write(desired: Work): boolean {
     const { works, clusters } = this.#snapshot;
     const stored = works.get(desired.metadata);
-    if (stored && isUpToDate(stored, desired)) return;
+    if (stored && isUpToDate(stored, desired)) return false;
     const after = expectedWork(desired, stored, clusters.get(memberOfWork(desired)));
     works.set(after);
     this.#record(desired, stored, { after });
+    return true;
   }
 
   #remove(removal: Removal): void {
@@ -188,18 +213,18 @@ export class Simulation {
     this.#snapshot.works.delete(keyOf(work.metadata));
     this.#record(work, work, { after: undefined, removal });
     const template = templateOf(work);
+    if (!template) return;
     // A Namespace or a CRD may have been waiting for this.
-    if (template) {
-      this.#enqueue(
-        containersOf(template).filter((container) => this.#asked.get(identityOf(container))?.length),
-      );
-    }
+    const waiting = containersOf(template).filter(
+      (container) => this.#asked.get(identityOf(container))?.length,
+    );
+    this.#enqueue([template, ...waiting]);
   }
 
   #record(work: Work, stored: Work | undefined, outcome: Pick<Effect, 'after' | 'removal'>): void {
     const key = keyOf(work.metadata);
     this.effects.set(key, { before: stored, held: this.#isPastHolds, ...this.effects.get(key), ...outcome });
-    this.#enqueue([templateOf(work) ?? [], dependenciesOf(stored), dependenciesOf(outcome.after)].flat());
+    this.#enqueue([...dependenciesOf(stored), ...dependenciesOf(outcome.after)]);
   }
 
   #enqueue(refs: ObjectRef[]): void {

@@ -9,7 +9,7 @@ import { replicasOf } from '../../dispatch/replicas.ts';
 import { sameJson } from '../../kube/json.ts';
 import type { UntypedObject } from '../../kube/object.ts';
 import { heldUntilIn } from '../workloads.ts';
-import { diffObjects } from './diff.ts';
+import { diffObjects, type FieldChange } from './diff.ts';
 import { isFollowed } from './expected.ts';
 import type { Step } from './preview.ts';
 import type { Effect } from './simulation.ts';
@@ -26,6 +26,17 @@ export interface Planned {
 export interface Remark {
   member: string;
   text: string;
+}
+
+const lastDiffs = new WeakMap<UntypedObject, { from: UntypedObject; fields: FieldChange[] }>();
+
+/** Members with no override or share of their own get the very same manifest, and mostly had the same before. */
+function sharedDiff(from: UntypedObject, to: UntypedObject): FieldChange[] {
+  const last = lastDiffs.get(to);
+  if (last && sameJson(last.from, from)) return last.fields;
+  const fields = diffObjects(from, to);
+  lastDiffs.set(to, { from, fields });
+  return fields;
 }
 
 /** What a Work's fate means for its copy. */
@@ -48,7 +59,7 @@ export function stepsOf(effect: Effect, traitsOf: (work: Work) => Traits | undef
   ): Planned => {
     const [was, is] = [countIn(from), countIn(to)];
     const replicas = was !== undefined && is !== undefined && was !== is ? { from: was, to: is } : undefined;
-    const fields = from && to && diffObjects(from, to);
+    const fields = from && to && sharedDiff(from, to);
     const step = { action, ...ref, fields, replicas, held: effect.held || undefined };
     return { member, step, work: of, manifest: manifestOf(of) ?? manifest };
   };

@@ -1,27 +1,25 @@
 import { ResourceBinding, type Binding } from '../../api/work/binding.ts';
-import { Work } from '../../api/work/work.ts';
 import { definitionOf } from '../../delivery/containers.ts';
-import { uniqueName, type ObjectRef } from '../../delivery/names.ts';
+import type { ObjectRef } from '../../delivery/names.ts';
 import { fetchBinding } from '../../dispatch/bindings.ts';
 import type { Client } from '../../kube/client.ts';
 import { mapAtMost } from '../../runtime/at-most.ts';
-import { listAll, type Outputs } from '../fleet/snapshot.ts';
+import type { Outputs } from '../fleet/snapshot.ts';
+import { readWorksOf } from '../fleet/works.ts';
 
 const AT_ONCE = 8;
 
 /** An object's own Works and binding, and those of the templates that bring it along. */
 export async function readOutputsOf(fleet: Client, subject: ObjectRef): Promise<Outputs> {
-  const worksOf = (ref: ObjectRef): Promise<Work[]> =>
-    listAll(fleet, Work, { fields: `metadata.name=${uniqueName(ref)}` });
   const [works, binding, definition] = await Promise.all([
-    worksOf(subject),
+    readWorksOf(fleet, subject),
     fetchBinding(fleet, subject),
     definitionBindingOf(fleet, subject),
   ]);
   const parents = (
     await mapAtMost(AT_ONCE, binding?.spec.requiredBy ?? [], (parent) => fleet.find(ResourceBinding, parent))
   ).flatMap((parent) => parent ?? []);
-  const theirs = await mapAtMost(AT_ONCE, parents, ({ spec }) => worksOf(spec.resource));
+  const theirs = await mapAtMost(AT_ONCE, parents, ({ spec }) => readWorksOf(fleet, spec.resource));
   return { works: [works, ...theirs].flat(), bindings: [binding ?? [], definition ?? [], parents].flat() };
 }
 
