@@ -32,7 +32,11 @@ function lookUp(schema, path) {
   return { schema, exact: true };
 }
 
-describe.each([...Object.values(api), ...ADD_ON_KINDS])('$kind', (kind) => {
+const upstreamKinds = [...Object.values(api), ...ADD_ON_KINDS].filter(
+  ({ apiVersion }) => !apiVersion.startsWith('fleetkeel.io/'),
+);
+
+describe.each(upstreamKinds)('$kind', (kind) => {
   const { metadata, spec } = kind.crd();
   const [version] = spec.versions;
   const [header, ...lines] = readFileSync(
