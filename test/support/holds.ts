@@ -1,11 +1,12 @@
 import { expect, onTestFinished } from 'vitest';
 import { Cluster, RemovalHold, Work } from '../../src/api/index.ts';
 import { DELETION_LEDGER } from '../../src/api/keys.ts';
+import { readStatus } from '../../src/inspect/status.ts';
 import { ConfigMap, Namespace } from '../../src/kube/index.ts';
 import { compareText } from '../../src/kube/json.ts';
 import { consistently, eventually } from '../../src/testing/index.ts';
 import { succeeds } from './cli.ts';
-import { apply, expectSoon, fleet, fleetkeel, members, newNamespace, remove, statusJson } from './fleet.ts';
+import { apply, expectSoon, fleet, fleetkeel, members, newNamespace, remove } from './fleet.ts';
 import { brakeSettings } from './objects.ts';
 
 export const listHolds = async () => (await fleet.list(RemovalHold)).items;
@@ -92,7 +93,7 @@ export async function ownNamespace() {
 
 export async function untilReady(namespace, copies) {
   const states = async () =>
-    (await statusJson('-n', namespace)).workloads.flatMap((workload) =>
+    (await readStatus(fleet, namespace)).workloads.flatMap((workload) =>
       workload.copies.map(({ state }) => state),
     );
   await expectSoon(
